@@ -1,0 +1,3 @@
+from sgdtool.cli.main import run
+
+run()

@@ -1,0 +1,76 @@
+"""What the commands share: arguments, standard output, and the progress bar."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from sgdtool.data.sources import Source
+from sgdtool.errors import failing_as
+
+PATH = click.Path(allow_dash=True, readable=False)  # for completion; a missing file is bad input, not wrong usage
+BAR_DELAY = 0.3  # seconds; a shorter run shows no bar
+
+data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
+model_argument = click.argument("model_path", metavar="MODEL", type=PATH)
+threads_option = click.option(
+    "--threads", type=click.IntRange(1, 256), metavar="N", help="Threads that parse.  [default: one a core, up to 8]"
+)
+
+
+def say(line: str) -> None:
+    with failing_as("cannot write to standard output"):
+        click.echo(line)
+
+
+def align(rows: Iterable[Iterable[str]], left: int = 0) -> list[str]:
+    """The lines of a table whose first `left` columns are set left, and the others right."""
+    table = [list(row) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in table
+    ]
+
+
+class Progress:
+    """A bar on standard error, if that is a terminal. It is wiped when it closes."""
+
+    def __init__(self, wanted: bool = True) -> None:
+        self._shown = wanted and sys.stderr is not None and sys.stderr.isatty()
+        self._bar: Any = None
+
+    def over_bytes(self, sources: list[Source], title: str) -> None:
+        sizes = [source.size for source in sources if source.size is not None]
+        self.start(title, sum(sizes) if len(sizes) == len(sources) else None, "B")
+
+    def start(self, title: str, total: int | None, unit: str) -> None:
+        self.close()
+        if self._shown:
+            from tqdm import tqdm
+
+            self._bar = tqdm(
+                desc=title, total=total, unit=unit, unit_scale=True, leave=False, dynamic_ncols=True, delay=BAR_DELAY
+            )
+
+    def advance(self, count: int) -> None:
+        if (bar := self._bar) is not None:
+            bar.update(count)
+
+    def say(self, line: str) -> None:
+        """Print a line without running it into the bar."""
+        if self._bar is None:
+            say(line)
+            return
+        with self._bar.get_lock():
+            self._bar.clear(nolock=True)
+            say(line)
+
+    def close(self) -> None:
+        bar, self._bar = self._bar, None
+        if bar is not None:
+            bar.close()

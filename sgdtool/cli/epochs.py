@@ -1,0 +1,53 @@
+"""What `train` prints: the summary, and the epochs as a table or as JSON."""
+
+import json
+
+from sgdtool.cli.common import Progress
+from sgdtool.settings import Settings
+from sgdtool.training.loop import Observer
+
+LONGEST_TABLE = 10  # with more epochs than this, unasked for, only some are shown
+
+
+class EpochLog(Observer):
+    def __init__(self, progress: Progress, settings: Settings, style: str) -> None:
+        self._progress, self._settings, self._style = progress, settings, style
+        self._epochs, self._imbalanced = 1, False
+        self._epoch, self._replaying = 1, False
+
+    def on_plan(self, summary: list[str], epochs: int, imbalanced: bool) -> None:
+        self._epochs, self._imbalanced = epochs, imbalanced
+        for line in summary:
+            self.on_note(line)
+
+    def on_note(self, note: str) -> None:
+        if self._style == "table":
+            self._progress.say(note)
+
+    def on_rows(self, count: int, total: int) -> None:
+        if not self._replaying:
+            self._progress.start(f"epoch {self._epoch}/{self._epochs}", total, " rows")
+            self._replaying = True
+        self._progress.advance(count)
+
+    def on_epoch(self, figures: dict[str, float]) -> None:
+        self._progress.close()
+        epoch = self._epoch
+        self._epoch, self._replaying = epoch + 1, False
+        if self._style == "json":
+            self._progress.say(json.dumps(figures))
+            return
+        shown = {key: value for key, value in figures.items() if self._imbalanced or "balanced" not in key}
+        widths = [max(len(key), {"epoch": 0, "seconds": 0}.get(key, 11)) for key in shown]
+        if epoch == 1:
+            self.on_note("  ".join(map(str.rjust, shown, widths)))
+        power_of_two = epoch & (epoch - 1) == 0
+        if self._settings.epochs or self._epochs <= LONGEST_TABLE or power_of_two or epoch == self._epochs:
+            self.on_note("  ".join(map(str.rjust, map(self._cell, shown, shown.values()), widths)))
+
+    def _cell(self, key: str, value: float | None) -> str:
+        if value is None:
+            return "-"
+        if key.endswith("error") and not self._settings.regression:
+            return f"{value:.2%}"
+        return format(value, {"epoch": "d", "rows": ",d", "seconds": ".2f"}.get(key, "#.5g")).rstrip(".")

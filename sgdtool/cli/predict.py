@@ -1,0 +1,52 @@
+"""sgdtool predict"""
+
+from contextlib import closing
+
+import click
+
+from sgdtool.cli.common import PATH, Progress, data_argument, model_argument, threads_option
+from sgdtool.data.sources import find_sources
+from sgdtool.output import STDOUT, refuse_overwriting, writing
+
+
+@click.command(short_help="Write a prediction for each row.")
+@model_argument
+@data_argument
+@click.option("-o", "--out", type=PATH, default=STDOUT, metavar="FILE", help="[default: standard output]")
+@click.option(
+    "--output",
+    type=click.Choice(["label", "score", "proba"]),
+    default="label",
+    show_default=True,
+    help="A score or probability is the larger label's, or has a column for each class, labels ascending.",
+)
+@click.option(
+    "--weighted/--no-weighted",
+    default=None,
+    help="Is a row's first A:B label:weight, or a feature? Needed only for a model trained with --weighted.",
+)
+@threads_option
+def predict(
+    model_path: str, data: tuple[str, ...], out: str, output: str, weighted: bool | None, threads: int | None
+) -> None:
+    """Write one line for each row of DATA, in order. The rows need no labels.
+
+    \b
+      sgdtool predict data.svm.model new.svm
+      sgdtool predict data.svm.model new.svm --output proba -o new.proba
+    """
+    sources = find_sources(data)
+    refuse_overwriting(out, sources + find_sources([model_path]))
+    with writing(out) as stream, closing(Progress(not stream.isatty())) as progress:
+        from sgdtool.data.reader import Reading
+        from sgdtool.model.file import read_model
+        from sgdtool.scoring import predict_text
+
+        model = read_model(model_path)
+        progress.over_bytes(sources, "predicting")
+        # After training on label:weight, a row that starts with A:B could be either, and so is refused unless told.
+        doubtful = weighted is None and model.weighted
+        reading = Reading(doubtful, bool(weighted), threads=threads, eager=True, on_bytes=progress.advance)
+        for text in predict_text(model, sources, output, reading):
+            stream.write(text)
+            stream.flush()

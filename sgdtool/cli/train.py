@@ -1,0 +1,107 @@
+"""sgdtool train"""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, TypeVar
+
+import click
+
+from sgdtool import settings as known
+from sgdtool.cli.common import PATH, Progress, data_argument, threads_option
+from sgdtool.data.sources import STDIN, find_sources
+from sgdtool.errors import UsageError
+from sgdtool.output import is_stdout, refuse_overwriting, writing
+from sgdtool.settings import BALANCED, Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def choice_option(*names: str, choices: tuple[str, ...], text: str) -> Callable[[Command], Command]:
+    """The first choice is the default."""
+    listed = ", ".join([f"{choices[0]} (default)", *choices[1:]])
+    return click.option(*names, type=click.Choice(choices), metavar="NAME", help=f"{text}: {listed}.")
+
+
+def parse_class_weights(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    if not given or given == (BALANCED,):
+        return BALANCED if given else None
+    try:
+        pairs = [pair.split("=") for text in given for pair in text.split(",")]
+        return tuple(sorted((float(label), float(weight)) for label, weight in pairs))
+    except ValueError:
+        raise click.BadParameter(f"write {BALANCED}, or LABEL=WEIGHT as in 1=20") from None
+
+
+@click.command(short_help="Learn a model from svmlight files.")
+@data_argument
+@click.option("-o", "--out", type=PATH, metavar="MODEL", help="The model file.  [default: NAME.model, for one input]")
+@choice_option("-a", "--algorithm", choices=known.ALGORITHMS, text="Averaged or plain SGD")
+@choice_option("-l", "--loss", choices=known.LOSSES, text="From squared on, it is a regression")
+@click.option("--test", type=PATH, metavar="FILE", help="Score this file after each epoch.")
+@click.option("-e", "--epochs", type=int, metavar="N", help="Exactly N passes.  [default: 1; more for a small input]")
+@click.option("--lambda", "l2", type=float, metavar="X", help="The L2 penalty.  [default: chosen on the data]")
+@click.option("-C", "c", type=float, metavar="X", help="The same, as in LIBLINEAR: lambda = 1 / (C * rows).")
+@click.option("--scaled-lambda", type=float, metavar="X", help="The L2 penalty on the scaled features.")
+@choice_option("--scale", choices=known.SCALINGS, text="How features are scaled")
+@click.option(
+    "--class-weight", multiple=True, callback=parse_class_weights, metavar="balanced|LABEL=W", help="May be repeated."
+)
+@click.option("--weighted", is_flag=True, default=None, help="Rows may start with label:weight.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object an epoch, and nothing else.")
+@click.option("-q", "--quiet", is_flag=True, help="Print nothing on success.")
+@choice_option("--bias", choices=known.BIASES, text="The intercept")
+@choice_option("--schedule", choices=known.SCHEDULES, text="Step sizes")
+@click.option("--eta0", type=float, metavar="X", help="The first step size.  [default: found on the data]")
+@click.option("--average-start", type=int, metavar="ROW", help="Take the plain mean of the iterates after ROW rows.")
+@click.option("--delta", type=float, metavar="X", help="Where huber turns linear.  [default: the targets' spread]")
+@click.option("--epsilon", type=float, metavar="X", help="For epsilon-insensitive.  [default: a tenth of the spread]")
+@click.option("--quantile", type=float, metavar="Q", help="For the quantile loss.  [default: 0.5]")
+@click.option("--no-shuffle", is_flag=True, help="Learn the rows in their given order.")
+@click.option("--seed", type=int, metavar="N", help="For shuffling.  [default: 0]")
+@click.option("--max-rows", type=int, metavar="N", help="Read only the first N rows.")
+@threads_option
+def train(
+    data: tuple[str, ...],
+    out: str | None,
+    test: str | None,
+    as_json: bool,
+    quiet: bool,
+    no_shuffle: bool,
+    threads: int | None,
+    **options: Any,
+) -> None:
+    """Learn a linear model from DATA: files, folders of parts, or - for standard input, packed or plain.
+
+    \b
+      sgdtool train data.svm
+      sgdtool train logs/*.svm.gz -o clicks.model --test held-out.svm
+      sgdtool train prices.svm --loss squared
+    """
+    settings = Settings(**{name: value for name, value in options.items() if value is not None}, shuffle=not no_shuffle)
+    if as_json and quiet:
+        raise UsageError("--json and -q do not go together")
+    if test == STDIN and STDIN in data:
+        raise UsageError("standard input (-) can be read only once")
+    out = _default_model_path(data) if out is None else out
+    if is_stdout(out):
+        raise UsageError("a model cannot go to standard output; give -o a file")
+    sources, tests = find_sources(data), find_sources([] if test is None else [test])
+    refuse_overwriting(out, sources + tests)
+
+    with writing(out) as stream, closing(Progress(not quiet)) as progress:
+        from sgdtool.cli.epochs import EpochLog
+        from sgdtool.data.reader import Reading
+        from sgdtool.model.file import write_model
+        from sgdtool.training import loop
+
+        log = EpochLog(progress, settings, "json" if as_json else "none" if quiet else "table")
+        progress.over_bytes(sources, "reading")
+        model = loop.train(sources, settings, Reading(threads=threads, on_bytes=progress.advance), tests, log)
+        write_model(model, stream)
+
+
+def _default_model_path(data: tuple[str, ...]) -> str:
+    if len(data) > 1 or data[0] == STDIN or data[0].startswith("/dev/fd/"):
+        raise UsageError("name the model with -o when there are several inputs, or a pipe")
+    return os.path.basename(os.path.abspath(data[0])) + ".model"

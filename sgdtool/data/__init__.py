@@ -1,0 +1,1 @@
+"""Sources, parsing, shuffling and spilling. Nothing here knows about learning."""

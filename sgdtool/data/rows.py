@@ -1,0 +1,92 @@
+"""Sparse rows, in compressed-row form."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from sgdtool.kernels.gather import pick_rows
+
+Array = NDArray[Any]
+
+
+@dataclass
+class Rows:
+    """Row i holds entries starts[i] to starts[i + 1] of `indices` and `values`, which may run on past the last row.
+
+    The parser fills `indices` with 64-bit indices as written. From `features.py` on, they are 32-bit slots.
+    """
+
+    labels: Array
+    weights: Array
+    starts: Array
+    indices: Array
+    values: Array
+
+    @classmethod
+    def room_for(cls, rows: int, entries: int, index_type: DTypeLike = np.uint32) -> Self:
+        """Unfilled buffers. Pages that are never written take no memory."""
+        starts = np.empty(rows + 1, np.int64)
+        starts[0] = 0
+        return cls(
+            np.empty(rows), np.empty(rows, np.float32), starts, np.empty(entries, index_type), np.empty(entries, "f4")
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def entries(self) -> int:
+        return int(self.starts[-1])
+
+    def first(self, count: int) -> "Rows":
+        """A view of the first `count` rows."""
+        starts = self.starts[: count + 1]
+        end = starts[-1]
+        return Rows(self.labels[:count], self.weights[:count], starts, self.indices[:end], self.values[:end])
+
+    def parts(self, size: int) -> Iterator["Rows"]:
+        """Views of `size` rows at a time."""
+        for at in range(0, len(self), size):
+            starts = self.starts[at : at + size + 1]
+            rows, entries = slice(at, at + size), slice(starts[0], starts[-1])
+            yield Rows(
+                self.labels[rows], self.weights[rows], starts - starts[0], self.indices[entries], self.values[entries]
+            )
+
+    def picked(self, picks: Array) -> "Rows":
+        """A copy of the rows `picks`."""
+        entries = int(self.lengths(picks).sum())
+        copy = Rows.room_for(len(picks), entries)
+        return copy.first(pick_rows(self, picks, copy, entries + 1))
+
+    def lengths(self, picks: Array) -> Array:
+        lengths: Array = self.starts[picks + 1] - self.starts[picks]
+        return lengths
+
+
+def lengthened(array: Array, length: int) -> Array:
+    """`array`, with zeros after it up to `length` rows. Room that an earlier call left spare is used first."""
+    if len(array) >= length:
+        return array
+    room = array.base
+    if not isinstance(room, Spare) or len(room) < length:
+        # Untouched pages are free, and copying is not, so the spare room is generous until it is large itself.
+        row_bytes = array.itemsize * math.prod(array.shape[1:])
+        spare = max(length // 2, min(7 * length, (256 << 20) // row_bytes))
+        room = Spare((length + spare, *array.shape[1:]), array.dtype)
+        room[: len(array)] = array
+    room[len(array) : length] = 0  # a fresh page that is read before it is written faults twice, at six times the cost
+    return np.ndarray((length, *array.shape[1:]), array.dtype, room)
+
+
+class Spare(np.ndarray[Any, Any]):
+    """The memory behind an array from `lengthened`."""
+
+
+def leading(rows: Rows, order: Array, entries: float, least_rows: int = 1) -> Array:
+    """The start of `order`: about `entries` entries, counting one more for each row."""
+    return order[: max(least_rows, int(entries * len(rows) / (rows.entries + len(rows))))]

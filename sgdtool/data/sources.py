@@ -1,0 +1,54 @@
+"""What a DATA argument names: a file, a folder of parts, or standard input."""
+
+import os
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from sgdtool.errors import SgdtoolError, UsageError, failing_as, printable
+
+STDIN = "-"
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    status: os.stat_result
+
+    @property
+    def name(self) -> str:
+        return "<stdin>" if self.path == STDIN else printable(self.path)
+
+    @property
+    def size(self) -> int | None:
+        """Bytes as stored, or None for a pipe."""
+        return self.status.st_size if stat.S_ISREG(self.status.st_mode) else None
+
+    def open(self) -> BinaryIO:
+        """The stored bytes. The stream has no file name, so that its content alone tells how it is packed."""
+        return open(os.dup(0) if self.path == STDIN else os.open(self.path, os.O_RDONLY), "rb")
+
+
+def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
+    """Expand folders, and fail now if anything is missing."""
+    names = [os.fspath(path) for path in paths]
+    if names.count(STDIN) > 1:
+        raise UsageError("standard input (-) can be read only once")
+    return [source for name in names for source in _expand(name)]
+
+
+def _expand(path: str) -> list[Source]:
+    with failing_as(f"cannot read {printable(path)}"):
+        status = os.fstat(0) if path == STDIN else os.stat(path)
+        if path == STDIN or not stat.S_ISDIR(status.st_mode):
+            return [Source(path, status)]
+        parts = sorted(name for name in os.listdir(path) if not name.startswith(("_", ".")))
+    if not parts:
+        raise SgdtoolError(f"{printable(path)}: the folder is empty of data files")
+    return [source for part in parts for source in _expand(os.path.join(path, part))]
+
+
+def describe(sources: list[Source]) -> str:
+    """A short name for the whole input."""
+    return sources[0].name + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")

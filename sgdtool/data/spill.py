@@ -1,0 +1,91 @@
+"""Parsed rows in a temporary file, to be replayed without parsing them again."""
+
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy as np
+
+from sgdtool.data.rows import Array, Rows
+from sgdtool.data.windows import LARGE, Window
+from sgdtool.errors import SgdtoolError, failing_as, printable
+
+PIECES_PER_WINDOW = 128  # of a large window
+GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    offset: int
+    rows: int
+    entries: int
+
+
+class Spill:
+    """Each window is stored as pieces, so that a replayed window can take a piece from all over the input.
+
+    The file has no name, so the system removes it however the process ends.
+    """
+
+    def __init__(self) -> None:
+        self.windows: list[list[Piece]] = []
+        self._width = 0
+        self._size = 0
+        self._folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
+        self._failure = f"cannot spill rows to {printable(self._folder)} (set TMPDIR to a folder with room)"
+        with failing_as(self._failure):
+            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        self._buffers = [LARGE.buffer(), LARGE.buffer()]  # one to learn from, and one to fill
+
+    def close(self) -> None:
+        self._file.raw.close()  # what is still buffered is of no use
+
+    def add(self, window: Window, order: Array) -> None:
+        """Store the window's rows in the given order."""
+        pieces = []
+        share = max(len(order) / LARGE.rows, window.rows.lengths(order).sum() / LARGE.entries)
+        with failing_as(self._failure):
+            for picks in np.array_split(order, min(math.ceil(share * PIECES_PER_WINDOW), len(order))):
+                rows = window.rows.picked(picks)
+                pieces.append(Piece(self._size, len(rows), rows.entries))
+                for array in _stored_arrays(rows, 0, len(rows), 0, rows.entries):
+                    self._size += self._file.write(array.data)
+            self._file.flush()
+        self.windows.append(pieces)
+        self._width = max(self._width, window.width)
+
+    def replay(self, rng: np.random.Generator | None, first: int = 0) -> Iterator[Window]:
+        """The stored windows from `first` on: in order, or with `rng` dealt out so that each is like the whole."""
+        windows = self.windows[first:]
+        pieces = [piece for window in windows for piece in window]
+        if rng:
+            # Steps of the golden ratio spread evenly, however many windows there are for each replayed one to draw on.
+            phases = (rng.random() + GOLDEN * np.arange(len(windows))) % 1
+            turns = [(rng.permutation(len(w)) + phase) / len(w) for w, phase in zip(windows, phases, strict=True)]
+            pieces = [pieces[at] for at in np.argsort(np.concatenate(turns), kind="stable")]
+        buffers = cycle(self._buffers)
+        window, count = next(buffers), 0
+        for piece in pieces:
+            if count and (count + piece.rows > LARGE.rows or window.starts[count] + piece.entries > LARGE.entries):
+                yield Window(window.first(count), self._width, last=False)
+                window, count = next(buffers), 0
+            self._read(piece, window, count)
+            count += piece.rows
+        yield Window(window.first(count), self._width, last=True)
+
+    def _read(self, piece: Piece, into: Rows, row: int) -> None:
+        entry = int(into.starts[row])
+        arrays = _stored_arrays(into, row, row + piece.rows, entry, entry + piece.entries)
+        with failing_as(self._failure):
+            size = os.preadv(self._file.fileno(), [array.data for array in arrays], piece.offset)
+        if size != sum(array.nbytes for array in arrays):
+            raise SgdtoolError(f"{self._failure}: the file came back short")
+        into.starts[row + 1 : row + 1 + piece.rows] += entry
+
+
+def _stored_arrays(rows: Rows, first: int, end: int, first_entry: int, end_entry: int) -> list[Array]:
+    by_row = [array[first:end] for array in (rows.labels, rows.weights, rows.starts[1:])]
+    return [*by_row, rows.indices[first_entry:end_entry], rows.values[first_entry:end_entry]]

@@ -1,0 +1,62 @@
+"""Windows: the runs of rows that are shuffled together. They are counted in rows and entries, never in bytes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy as np
+
+from sgdtool.data.chunks import LONGEST_LINE
+from sgdtool.data.features import FeatureIndex
+from sgdtool.data.rows import Rows
+
+
+@dataclass(frozen=True)
+class Limits:
+    rows: int
+    entries: int
+
+    def buffer(self) -> Rows:
+        """The row that fills a window may be as long as any."""
+        return Rows.room_for(self.rows, self.entries + LONGEST_LINE // 4)
+
+
+# The first window is large, as it is what training is planned on. Later ones are small enough to stay in cache.
+LARGE = Limits(rows=500_000, entries=5_000_000)
+SMALL = Limits(rows=100_000, entries=1_000_000)
+AHEAD = 3  # small windows that may be filled while one is learned
+
+
+@dataclass
+class Window:
+    rows: Rows
+    width: int  # every slot is below this
+    last: bool
+    fresh_start: bool = False  # the windows before this one were not like the whole input
+
+
+def fill_windows(blocks: Iterable[Rows], features: FeatureIndex) -> Iterator[Window]:
+    """Regroup parsed blocks as windows of slots. Where they end does not depend on where the blocks did.
+
+    The first window stays valid; the others share AHEAD + 1 buffers.
+    """
+    buffers = cycle(SMALL.buffer() for _ in range(AHEAD + 1))
+    window, count, limits = LARGE.buffer(), 0, LARGE
+    for block in blocks:
+        done = 0
+        while done < len(block):
+            if count == limits.rows or window.starts[count] >= limits.entries:
+                yield Window(window.first(count), features.count, last=False)
+                window, count, limits = next(buffers), 0, SMALL
+            filled, start = int(window.starts[count]), int(block.starts[done])
+            filling_row = int(np.searchsorted(block.starts, start + limits.entries - filled))
+            stop = min(len(block), done + limits.rows - count, filling_row)
+            end, total = int(block.starts[stop]), count + stop - done
+            window.labels[count:total] = block.labels[done:stop]
+            window.weights[count:total] = block.weights[done:stop]
+            window.starts[count + 1 : total + 1] = block.starts[done + 1 : stop + 1] + (filled - start)
+            window.values[filled : filled + end - start] = block.values[start:end]
+            features.add(block.indices[start:end], window.indices[filled : filled + end - start])
+            done, count = stop, total
+    if count:
+        yield Window(window.first(count), features.count, last=True)

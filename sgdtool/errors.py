@@ -1,0 +1,32 @@
+"""Failures that are the user's to mend. Each carries its exit status."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class SgdtoolError(Exception):
+    """Bad input, or a failed read or write."""
+
+    status = 1
+
+
+class UsageError(SgdtoolError):
+    """Options that are out of range or do not go together."""
+
+    status = 2
+
+
+def printable(text: str) -> str:
+    """`text` with whatever a terminal would act on, or hide, spelled as an escape."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+@contextmanager
+def failing_as(action: str) -> Iterator[None]:
+    """Report an error of the operating system as `action: its reason`."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SgdtoolError(f"{action}: {error.strerror or error}") from error

@@ -1,0 +1,158 @@
+"""Copy chosen rows out of a window, in the order and in the units in which they are to be learned."""
+
+from typing import Any
+
+import cython
+from cython.cimports.libc.math import fabsf, sqrt
+from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.sgdtool.kernels.types import (
+    Bytes,
+    Double,
+    Doubles,
+    Flag,
+    Float,
+    Floats,
+    Ints,
+    Size,
+    Sizes,
+    Slot,
+    Slots,
+    prefetch,
+    unlikely,
+)
+
+
+@cython.final
+@cython.cclass
+class Buffers:
+    labels: Doubles
+    weights: Floats
+    starts: Sizes
+    slots: Slots
+    values: Floats
+
+    def __init__(self, rows: Any) -> None:
+        self.labels, self.weights, self.starts = rows.labels, rows.weights, rows.starts
+        self.slots, self.values = rows.indices, rows.values
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def begin_row(source: Buffers, picks: Sizes, place: Size, target: Buffers) -> tuple[Size, Size]:
+    """Copy the label and weight, and ask for the rows to come, which lie all over memory. Returns the entries."""
+    if place + 16 < picks.shape[0]:
+        coming: Size = picks[place + 16]
+        prefetch(cython.address(source.starts[coming]))
+        prefetch(cython.address(source.labels[coming]))
+        prefetch(cython.address(source.weights[coming]))
+        coming = picks[place + 6]
+        entry: Size
+        for entry in range(source.starts[coming], min(source.starts[coming + 1], source.starts[coming] + 256), 16):
+            prefetch(cython.address(source.slots[entry]))
+            prefetch(cython.address(source.values[entry]))
+    row: Size = picks[place]
+    target.labels[place], target.weights[place] = source.labels[row], source.weights[row]
+    return source.starts[row], source.starts[row + 1]
+
+
+def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 1) -> Size:
+    """Copy the rows `picks` to `into`, with every value times `factor`, until it holds `enough` entries.
+
+    Returns how many were copied.
+    """
+    source: Buffers = Buffers(rows)
+    target: Buffers = Buffers(into)
+    most: Size = min(picks.shape[0], target.labels.shape[0])
+    place: Size = 0
+    filled: Size = 0
+    first: Size
+    end: Size
+    entry: Size
+    with cython.nogil:
+        while place < most and filled < enough:
+            first, end = begin_row(source, picks, place, target)
+            if end > first:
+                memcpy(cython.address(target.slots[filled]), cython.address(source.slots[first]), 4 * (end - first))
+            for entry in range(end - first):
+                target.values[filled + entry] = factor * source.values[first + entry]
+            filled += end - first
+            place += 1
+            target.starts[place] = filled
+    return place
+
+
+def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) -> Size:
+    """As `pick_rows`, with each value as (x - centre)·factor, held within ±limit. See `scaling/units.py`.
+
+    Each row starts with all the dense features, in the order of their columns, and goes on with the others.
+    """
+    source: Buffers = Buffers(rows)
+    target: Buffers = Buffers(into)
+    factors: Floats = units.factors
+    centres: Floats = units.centres
+    columns: Ints = units.columns
+    clipped: Bytes = units.clipped
+    dense: Slots = units.dense
+    absent: Floats = units.absent_values()
+    dense_centres: Floats = units.centres[units.dense]
+    dense_factors: Floats = units.factors[units.dense]
+    limit: Float = units.limit
+    width: Size = dense.shape[0]
+    most: Size = min(picks.shape[0], target.labels.shape[0])
+    place: Size = 0
+    filled: Size = 0
+    first: Size
+    end: Size
+    entry: Size
+    with cython.nogil:
+        while place < most and filled < enough:
+            first, end = begin_row(source, picks, place, target)
+            before: Size = filled - 1  # columns count from 1, and 0 marks a sparse feature
+            if width:
+                memcpy(cython.address(target.slots[filled]), cython.address(dense[0]), 4 * width)
+                full: Flag = (
+                    end - first >= width
+                    and memcmp(cython.address(source.slots[first]), cython.address(dense[0]), 4 * width) == 0
+                )
+                far: cython.int = 0
+                for entry in range(width if full else 0):  # a row with every dense feature, in order, vectorises
+                    scaled: Float = (source.values[first + entry] - dense_centres[entry]) * dense_factors[entry]
+                    target.values[filled + entry] = scaled
+                    far |= fabsf(scaled) > limit
+                if full and not far:
+                    first += width
+                else:
+                    memcpy(cython.address(target.values[filled]), cython.address(absent[0]), 4 * width)
+                filled += width
+            for entry in range(first, end):
+                slot: Slot = source.slots[entry]
+                value: Float = (source.values[entry] - centres[slot]) * factors[slot]
+                if unlikely(fabsf(value) > limit):
+                    value = limit if value > 0 else -limit
+                    clipped[slot] = 1
+                column: Size = columns[slot]
+                sparse: Size = column == 0
+                at: Size = before + column + (-sparse & (filled - before))  # no branch: the two kinds interleave
+                target.slots[at], target.values[at] = slot, value
+                filled += sparse
+            place += 1
+            target.starts[place] = filled
+    return place
+
+
+def normalise_rows(rows: Any) -> None:
+    """Scale each row to length 1, in place."""
+    starts: Sizes = rows.starts
+    values: Floats = rows.values
+    row: Size
+    entry: Size
+    with cython.nogil:
+        for row in range(starts.shape[0] - 1):
+            squares: Double = 0
+            for entry in range(starts[row], starts[row + 1]):
+                squares += cython.cast(Double, values[entry]) * values[entry]
+            factor: Double = 1 / sqrt(squares)
+            for entry in range(starts[row], starts[row + 1]):
+                values[entry] *= factor

@@ -1,0 +1,29 @@
+from sgdtool.kernels.losses cimport Judge
+from sgdtool.kernels.types cimport Double, Doubles, DoubleTable, Flag, Float, Floats, Size, Sizes, Slots
+
+cdef class Learner:
+    cdef Judge judge
+    cdef Double eta0
+    cdef Double penalty
+    cdef Double bias_rate
+    cdef Double bias_penalty
+    cdef Double average_start
+    cdef Flag plain_mean
+    cdef Double seen
+    cdef Flag wide
+    cdef Size usual_length
+    cdef Doubles bias
+    cdef Doubles bias_lag
+
+    cdef Sizes picks
+    cdef Float factor
+    cdef Doubles targets
+    cdef Floats row_weights
+    cdef Sizes starts
+    cdef Slots slots
+    cdef Floats values
+    cdef DoubleTable tally
+
+    cdef void look_ahead(self, Size place, char* table, Size stride) noexcept nogil
+    cdef Double assess(self, Size row) noexcept nogil
+    cdef Double mass(self, Double rows) noexcept nogil

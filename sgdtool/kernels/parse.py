@@ -1,0 +1,417 @@
+"""svmlight text to sparse rows.
+
+Digits are read eight at a time inside a 64-bit word (Lemire, "Number parsing at a gigabyte per second", 2021).
+A token's end is found before its digits are read, so the processor can work on several tokens at once.
+A bad line is only located here; `data/diagnose.py` names the cause.
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.libc.float import FLT_MAX, FLT_MIN
+from cython.cimports.libc.math import NAN, fabs, fabsf
+from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.sgdtool.kernels.decimals import exact_decimal
+from cython.cimports.sgdtool.kernels.pairs import tidy_pairs
+from cython.cimports.sgdtool.kernels.types import (
+    Byte,
+    Bytes,
+    Double,
+    Doubles,
+    Flag,
+    Float,
+    Floats,
+    Size,
+    Sizes,
+    SizeTable,
+    Word,
+    Words,
+    trailing_zeros,
+    unlikely,
+)
+
+PADDING = 32  # the parser may look this many bytes past the text
+
+# As variables these are operands in memory; as literals each use would first take an instruction to load them.
+TOP_BITS = cython.declare(Word, 0x8080808080808080)
+ZEROS = cython.declare(Word, 0x3030303030303030)
+PAST_NINE = cython.declare(Word, 0x7676767676767676)  # added to a byte above 9, it sets the top bit
+BELOW_TOKEN = cython.declare(Word, 0xA3A3A3A3A3A3A3A3)  # less a byte up to `#`, it keeps the top bit
+EVEN_BYTES = cython.declare(Word, 0x00FF00FF00FF00FF)
+EVEN_PAIRS = cython.declare(Word, 0x0000FFFF0000FFFF)
+JOIN_BYTES = cython.declare(Word, 10 << 8 | 1)
+JOIN_HALVES = cython.declare(Word, 10_000 << 32 | 1)
+POWERS = cython.declare(Double[129], [float(f"1e{exponent}") for exponent in range(-64, 65)])  # 10⁰ is at 64
+WHOLE_POWERS = cython.declare(Size[9], [10**exponent for exponent in range(9)])
+DIVISORS = cython.declare(Double[18], [sign * 10**exponent for exponent in range(9) for sign in (1, -1)])
+SIGNS = cython.declare(Double[2], [1, -1])
+
+
+@cython.final
+@cython.cclass
+class Scan:
+    """The buffers of one call. Helpers take this, as a buffer passed by itself is copied as 200 bytes."""
+
+    text: Bytes
+    indices: Words
+    values: Floats
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def load(scan: Scan, at: Size) -> Word:
+    word: Word = 0
+    memcpy(cython.address(word), cython.address(scan.text[at + 7]) - 7, 8)  # a checked build checks the last byte
+    return word
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def token_end(scan: Scan, at: Size) -> Size:
+    """The next byte that is `#` or below. Some bytes above 127 count too; no legal token holds one."""
+    while True:
+        ends: Word = (BELOW_TOKEN - load(scan, at)) & TOP_BITS
+        if ends:
+            return at + (trailing_zeros(ends) >> 3)
+        ends = (BELOW_TOKEN - load(scan, at + 8)) & TOP_BITS
+        if ends:
+            return at + 8 + (trailing_zeros(ends) >> 3)
+        at += 16
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def digits_at(scan: Scan, at: Size) -> Word:
+    """Eight bytes, in which each digit has become its value."""
+    return load(scan, at) ^ ZEROS
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def non_digits(digits: Word) -> Word:
+    """A top bit in each byte that is no digit; exact up to the first such byte."""
+    return ((digits + PAST_NINE) | digits) & TOP_BITS
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def combine(digits: Word) -> Size:
+    """The number that eight digits spell."""
+    digits = (digits * JOIN_BYTES) >> 8 & EVEN_BYTES
+    digits = (digits * (100 << 16 | 1)) >> 16 & EVEN_PAIRS
+    return (digits * JOIN_HALVES) >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def digit_run(scan: Scan, at: Size) -> tuple[Size, Size]:
+    """The value and length of up to eight leading digits."""
+    digits: Word = digits_at(scan, at)
+    others: Word = non_digits(digits)
+    length: Size = trailing_zeros(others) >> 3 if others else 8
+    return combine(digits << 32 - 4 * length << 32 - 4 * length), length
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def read_integer(scan: Scan, at: Size) -> tuple[Word, Size]:
+    """The unsigned integer at `at`, and its end. The end is `at` if there is none, or it needs over 64 bits."""
+    number: Word = 0
+    end: Size = at
+    run: Size
+    length: Size
+    while True:
+        run, length = digit_run(scan, end)
+        shift: Word = WHOLE_POWERS[length]
+        if end - at + length > 19 and number > (~cython.cast(Word, run)) // shift:
+            return 0, at
+        number = number * shift + run
+        end += length
+        if not is_digit(scan.text[end]):
+            return number, end
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def read_value(scan: Scan, start: Size, end: Size) -> Float:
+    """text[start:end] rounded to double and then to float; NaN if it is no number or is too large.
+
+    An estimate in double is enough, unless it lies next to a tie between two floats.
+    """
+    at: Size = start + (is_sign(scan.text[start]))
+    estimate: Double = 0
+    count: Size = 0
+    point: Size = -1
+    run: Size
+    length: Size
+    while True:
+        run, length = digit_run(scan, at)
+        estimate = estimate * POWERS[64 + length] + run
+        count += length
+        at += length
+        if scan.text[at] == ord(".") and point < 0:
+            point = count
+            at += 1
+        elif not is_digit(scan.text[at]):
+            break
+    exponent: Size = 0 if point < 0 else point - count
+    if scan.text[at] in b"eE":
+        digits: Size = at + 1 + (is_sign(scan.text[at + 1]))
+        run, length = digit_run(scan, digits)
+        if length:
+            exponent += -run if scan.text[at + 1] == ord("-") else run
+            at = digits + length
+    sure: Flag = at == end and 0 < count <= 32 and -64 <= exponent <= 64
+    if sure:
+        estimate *= POWERS[64 + exponent] * SIGNS[scan.text[start] == ord("-")]
+        bits: Word = 0
+        memcpy(cython.address(bits), cython.address(estimate), 8)
+        sure = ((bits - 0x0FFFFFE0) & 0x1FFFFFC0) != 0  # a float drops 29 bits, and ties when they are 100…0
+    value: Float = estimate if sure else exact_decimal(scan.text, start, end)
+    if fabsf(value) < FLT_MIN:
+        return 0
+    return value if fabsf(value) <= FLT_MAX else NAN
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def read_label(scan: Scan, start: Size, end: Size) -> Double:
+    """text[start:end] rounded to double; NaN if it is no number or is too large for a float."""
+    at: Size = start + (is_sign(scan.text[start]))
+    whole: Size
+    length: Size
+    whole, length = digit_run(scan, at)
+    at += length
+    fraction: Size = 0
+    decimals: Size = 0
+    if scan.text[at] == ord("."):
+        fraction, decimals = digit_run(scan, at + 1)
+        at += 1 + decimals
+    if at == end and 0 < length + decimals <= 15:  # both sides of the division are exact
+        shift: Double = POWERS[64 + decimals]
+        return (whole * shift + fraction) / shift * SIGNS[scan.text[start] == ord("-")] + 0.0
+    label: Double = exact_decimal(scan.text, start, end)
+    return label + 0.0 if fabs(label) <= FLT_MAX else NAN
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_sign(byte: Byte) -> Size:
+    return (byte - ord("+")) & ~2 == 0  # `+` or `-`, without a branch
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def is_digit(byte: Byte) -> Flag:
+    return cython.cast(Byte, byte - ord("0")) < 10
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def skip_blanks(scan: Scan, at: Size) -> Size:
+    while scan.text[at] in b" \t":
+        at += 1
+    return at
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def usual_pairs(scan: Scan, at: Size, entry: Size) -> tuple[Size, Size]:
+    """As `any_pairs`, for a row with single spaces, short rising indices and short decimals; -1 for any other.
+
+    It calls nothing and leaves at the first surprise, so that the loop stays in registers.
+    """
+    previous: Size = -1
+    while is_digit(scan.text[at]):
+        start: Size = at
+        others: Word = non_digits(digits_at(scan, at + 1))
+        if unlikely(others == 0):
+            return at, -1
+        bit: Size = trailing_zeros(others)
+        index: Size = combine(digits_at(scan, at) << 63 - bit)
+        at += 2 + (bit >> 3)
+        if unlikely(scan.text[at - 1] != ord(":") or index <= previous):
+            return at, -1
+        scan.indices[entry] = previous = index
+        if load(scan, at) & 0xFFFF == ord("1") | ord(" ") << 8:
+            scan.values[entry] = 1
+            entry += 1
+            at += 2
+            continue
+        end: Size = token_end(scan, start + 3)
+        negative: Size = scan.text[at] == ord("-")
+        at += negative
+        number: Size = cython.cast(Word, scan.text[at]) - ord("0")
+        if unlikely(cython.cast(Word, number) > 9):
+            return at, -1
+        at += 1
+        if scan.text[at] != ord("."):
+            length: Size
+            number, length = digit_run(scan, at - 1)
+            at += length - 1
+            if unlikely(at != end and (scan.text[at] != ord(".") or length == 8)):
+                return at, -1
+        decimals: Size = end - at - 1
+        if cython.cast(Word, decimals - 1) < 8:
+            digits: Word = digits_at(scan, at + 1) << 64 - 8 * decimals
+            if unlikely(non_digits(digits) != 0):
+                return at, -1
+            number = number * WHOLE_POWERS[decimals] + combine(digits)
+        elif at == end:
+            decimals = 0
+        else:
+            return at, -1
+        scan.values[entry] = number / DIVISORS[2 * decimals + negative]  # both are exact, so this rounds correctly
+        entry += number != 0
+        if unlikely(scan.text[end] != ord(" ")):
+            return end, entry if scan.text[end] in b"\r\n#" else -1
+        at = end + 1
+    return at, entry if scan.text[at] in b"\r\n#" else -1
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def any_pairs(scan: Scan, at: Size, first: Size) -> tuple[Size, Size]:
+    """Append the row's pairs from entry `first` on. Returns where it stopped, and the entries (-1 at a fault)."""
+    entry: Size = first
+    index: Word
+    colon: Size
+    while is_digit(scan.text[at]):
+        end: Size = token_end(scan, at + 2)
+        index, colon = read_integer(scan, at)
+        if scan.text[colon] != ord(":"):
+            return at, -1
+        start: Size = colon + 1
+        if start == end:
+            start = skip_blanks(scan, start)
+            end = token_end(scan, start)
+        value: Float = read_value(scan, start, end)
+        if value != value or scan.text[end] not in b" \t\r\n#":
+            return at, -1
+        scan.indices[entry], scan.values[entry] = index, value
+        entry += 1
+        at = skip_blanks(scan, end)
+    return at, tidy_pairs(scan.indices, scan.values, first, entry) if scan.text[at] in b"\r\n#" else -1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def read_head(scan: Scan, at: Size, need_label: Flag, weighted: Flag) -> tuple[Size, Double, Double]:
+    """What stands before the pairs: where it stopped, the label, and the weight (NaN at a fault)."""
+    digit: Size = at + (is_sign(scan.text[at]))
+    if is_digit(scan.text[digit]) and scan.text[digit + 1] == ord(" ") and is_digit(scan.text[digit + 2]):
+        return digit + 2, (scan.text[digit] - ord("0")) * SIGNS[scan.text[at] == ord("-")] + 0.0, 1
+    end: Size = token_end(scan, at)
+    colon: Size = at
+    while colon < end and scan.text[colon] != ord(":"):
+        colon += 1
+    label: Double = 0
+    weight: Double = 1
+    if need_label or weighted or colon == end:
+        label = read_label(scan, at, colon)
+        if colon < end:
+            weight = read_label(scan, colon + 1, end) if weighted else NAN
+        if label != label and (need_label or not is_stand_in(scan, at, colon)):
+            weight = NAN
+        if not weight >= 0 or scan.text[end] not in b" \t\r\n#":
+            return at, label, NAN
+        at = skip_blanks(scan, end)
+    while scan.text[at] in b"cq":
+        end = token_end(scan, at)
+        if memcmp(cython.address(scan.text[at]), b"cost:", 5) == 0:
+            weight *= read_label(scan, at + 5, end)
+        elif (
+            memcmp(cython.address(scan.text[at]), b"qid:", 4) != 0 or not at + 4 < end == read_integer(scan, at + 4)[1]
+        ):
+            weight = NAN
+        if not 0 <= weight <= FLT_MAX or scan.text[end] not in b" \t\r\n#":
+            return at, label, NAN
+        at = skip_blanks(scan, end)
+    return at, label, weight
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def is_stand_in(scan: Scan, start: Size, end: Size) -> Flag:
+    """A word such as `?` or `NA`, in place of a label that is not known."""
+    at: Size = start
+    while at < end and (ord("a") <= scan.text[at] | 32 <= ord("z") or scan.text[at] in b"?_-"):
+        at += 1
+    return start < at == end
+
+
+def parse(
+    text: Bytes, size: Size, into: Any, lines: Sizes, faults: SizeTable, need_label: Flag, weighted: Flag
+) -> tuple[Size, Size, Size]:
+    """Parse text[:size], which ends with a line end, into the arrays of `into`, with each row's line in `lines`.
+
+    Each bad line adds (rows before it, line, line's offset, fault's offset) to `faults`; parsing stops when that
+    is full. Lines count from 0. Returns the numbers of rows, lines and faults.
+    """
+    labels: Doubles = into.labels
+    weights: Floats = into.weights
+    starts: Sizes = into.starts
+    scan: Scan = Scan()
+    scan.text, scan.indices, scan.values = text, into.indices, into.values
+    rows: Size = 0
+    line: Size = 0
+    bad: Size = 0
+    at: Size = 0
+    entries: Size
+    label: Double
+    weight: Double
+    with cython.nogil:
+        starts[0] = 0
+        while at < size and bad < faults.shape[0]:
+            line_start: Size = at
+            if load(scan, at) & 0xFFFFFF == 0xBFBBEF:  # a byte order mark; `cat` leaves them mid-file
+                at += 3
+            at = skip_blanks(scan, at)
+            if text[at] not in b"\r\n#":
+                at, label, weight = read_head(scan, at, need_label, weighted)
+                entries = -1
+                if weight == weight:
+                    pairs_start: Size = at
+                    at, entries = usual_pairs(scan, pairs_start, starts[rows])
+                    if entries < 0:
+                        at, entries = any_pairs(scan, pairs_start, starts[rows])
+                if entries >= 0:
+                    labels[rows], weights[rows], lines[rows] = label, weight, line
+                    rows += 1
+                    starts[rows] = entries
+                else:
+                    faults[bad, 0], faults[bad, 1], faults[bad, 2], faults[bad, 3] = rows, line, line_start, at
+                    bad += 1
+            while text[at] not in b"\r\n":
+                at += 1
+            at += 2 if text[at] == ord("\r") and text[at + 1] == ord("\n") else 1
+            line += 1
+    return rows, line, bad

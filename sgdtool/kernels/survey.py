@@ -1,0 +1,63 @@
+"""How large the features' values are, for automatic scaling."""
+
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import fabsf
+from cython.cimports.sgdtool.kernels.types import Bytes, Float, Floats, FloatTable, Ints, Size, Sizes, Slots, unlikely
+
+
+def size_range(values: Any) -> tuple[float, float]:
+    """The least and the greatest |value|. Sizes order as their bits do, and integers vectorise."""
+    bits: Ints = values.view(np.int32)
+    least: cython.int = 0x7F800000
+    greatest: cython.int = 0
+    entry: Size
+    with cython.nogil:
+        for entry in range(bits.shape[0]):
+            size: cython.int = bits[entry] & 0x7FFFFFFF
+            least = min(least, size)
+            greatest = max(greatest, size)
+    return tuple(np.array([least, greatest], np.int32).view(np.float32).tolist())
+
+
+def mark_far(slots: Slots, values: Floats, centres: Floats, factors: Floats, limit: Float, marks: Bytes) -> None:
+    """Mark each feature that has a value beyond the limit once it is scaled."""
+    entry: Size
+    with cython.nogil:
+        for entry in range(slots.shape[0]):
+            if unlikely(fabsf((values[entry] - centres[slots[entry]]) * factors[slots[entry]]) > limit):
+                marks[slots[entry]] = 1
+
+
+def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> Any:
+    """For each slot in `wanted`, a size of x - centre that most values stay below and that outliers do not move.
+
+    A feature's first 40 values are dealt into five groups. The result is the median of the groups' maxima: about
+    the ninth decile, or the plain median where there are five values or fewer.
+    """
+    starts: Sizes = rows.starts
+    slots: Slots = rows.indices
+    values: Floats = rows.values
+    to_take = np.zeros(centres.shape[0], np.uint8)
+    to_take[wanted] = 40
+    places = np.empty(centres.shape[0], np.int32)
+    places[wanted] = np.arange(len(wanted))
+    left: Bytes = to_take
+    place: Ints = places
+    table = np.zeros((len(wanted), 5), np.float32)
+    maxima: FloatTable = table
+    at: Size
+    entry: Size
+    with cython.nogil:
+        for at in range(picks.shape[0]):
+            for entry in range(starts[picks[at]], starts[picks[at] + 1]):
+                slot: Size = slots[entry]
+                if left[slot]:
+                    group: Size = left[slot] % 5
+                    maxima[place[slot], group] = max(maxima[place[slot], group], fabsf(values[entry] - centres[slot]))
+                    left[slot] -= 1
+    table.sort(axis=1)
+    filled = np.clip(40 - to_take[wanted], 1, 5)
+    return table[np.arange(len(wanted)), 4 - filled // 2]

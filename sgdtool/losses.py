@@ -1,0 +1,55 @@
+"""A loss with its parameter. The formulas are in `kernels/losses.py`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sgdtool.data.rows import Array
+from sgdtool.kernels.losses import Judge
+from sgdtool.settings import LOSS_OPTIONS, REGRESSION_LOSSES, Settings
+
+
+@dataclass(frozen=True)
+class Loss:
+    name: str
+    parameter: float = 0.0  # δ, ε or the quantile
+
+    @classmethod
+    def chosen(cls, settings: Settings, targets: Array) -> "Loss":
+        """Unless they are given, δ and ε follow the spread of the targets, so that their unit does not matter."""
+        if settings.loss not in LOSS_OPTIONS:
+            return cls(settings.loss)
+        given = getattr(settings, LOSS_OPTIONS[settings.loss])
+        deviations = np.abs(targets - np.median(targets))
+        spread = float(np.median(deviations) or deviations.mean() or 1)
+        default = {"huber": spread, "epsilon-insensitive": spread / 10, "quantile": 0.5}[settings.loss]
+        return cls(settings.loss, default if given is None else given)
+
+    @property
+    def regression(self) -> bool:
+        return self.name in REGRESSION_LOSSES
+
+    def assess(self, scores: Array, targets: Array) -> tuple[Array, Array, Array]:
+        """Each row's loss, its miss (1 for a wrong class, or the squared residual), and its slopes."""
+        judge = Judge(self.name, self.parameter, scores.shape[1])
+        table = judge.assess_rows(np.ascontiguousarray(scores), np.ascontiguousarray(targets, np.float64))
+        return table[:, 0], table[:, 1], table[:, 2:]
+
+    def constant_for_shares(self, shares: Array) -> Array:
+        """Scores that do well with no features, given each class's share of the rows."""
+        if self.name == "log":
+            logs = np.log(shares)
+            scores: Array = logs - (logs[0] if len(shares) == 2 else logs.mean())
+        else:
+            scores = (2 * shares - 1) * (self.name != "perceptron")
+        return scores[1:] if len(shares) == 2 else scores
+
+    def constant_for_targets(self, targets: Array, weights: Array) -> Array:
+        """The like, for a regression."""
+        mean = np.average(targets, weights=weights)
+        if self.name == "squared":
+            return np.array([mean])
+        if self.name == "poisson":
+            return np.log([mean or 1 / len(targets)])
+        share = self.parameter if self.name == "quantile" else 0.5
+        return np.array([np.quantile(targets, share, weights=weights, method="inverted_cdf")])

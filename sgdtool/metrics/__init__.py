@@ -1,0 +1,1 @@
+"""Figures of merit, gathered block by block in bounded memory."""

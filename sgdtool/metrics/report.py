@@ -1,0 +1,127 @@
+"""What `eval` reports, from a model's scores and the true labels."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from sgdtool.data.rows import Array, Rows
+from sgdtool.metrics.ranking import Ranking
+from sgdtool.model.linear import Model
+from sgdtool.tasks import weights_by_class
+
+Report = dict[str, Any]
+RANKING_CAPACITY = 1 << 19  # over all classes
+LEAST_RANKING_CAPACITY = 1 << 10  # for each
+
+
+def tally_for(model: Model, ranking: bool = True) -> "Tally":
+    """Without `ranking`, AUC and average precision are left out, which saves sorting the scores."""
+    return RegressionTally(model) if model.loss.regression else ClassTally(model, ranking)
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+class Tally(ABC):
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.rows = 0
+        self._sums = np.zeros(4)  # loss and weight; then the same with class weights
+
+    @abstractmethod
+    def add(self, rows: Rows, scores: Array) -> None: ...
+
+    def report(self) -> Report:
+        loss, cost = ratio(*self._sums[:2]), ratio(*self._sums[2:])
+        return {"rows": self.rows, "loss": loss, "cost": None if cost is None else cost + self.model.penalty}
+
+    def _add_losses(self, scores: Array, targets: Array, weights: Array, class_weights: Array | float) -> None:
+        losses = self.model.loss.assess(scores, targets)[0]
+        both = weights * class_weights
+        self._sums += losses @ weights, weights.sum(), losses @ both, both.sum()
+
+
+class RegressionTally(Tally):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._origin: float | None = None  # targets are summed from here, as they may have a large offset
+        self._moments = np.zeros(5)
+
+    def add(self, rows: Rows, scores: Array) -> None:
+        weights = rows.weights.astype(np.float64)
+        self.rows += len(rows)
+        self._add_losses(scores, rows.labels, weights, 1.0)
+        if self._origin is None:
+            self._origin = rows.labels[0]
+        residuals, shifted = self.model.values(scores)[:, 0] - rows.labels, rows.labels - self._origin
+        self._moments += weights.sum(), *(x @ weights for x in (residuals**2, abs(residuals), shifted, shifted**2))
+
+    def report(self) -> Report:
+        squared, absolute, mean, mean_square = (self._moments[1:] / self._moments[0]).tolist()
+        variance = max(mean_square - mean**2, 0)
+        return super().report() | {
+            "error": squared**0.5,
+            "rmse": squared**0.5,
+            "mae": absolute,
+            "r2": ratio(variance - squared, variance),
+            "baseline_error": variance**0.5,
+        }
+
+
+class ClassTally(Tally):
+    """With more than two classes, AUC, precision and the like are means over the classes, each against the rest."""
+
+    def __init__(self, model: Model, ranking: bool) -> None:
+        super().__init__(model)
+        count, outputs = len(model.classes), len(model.bias)
+        self._class_weights = weights_by_class(model.classes, model.class_weights)
+        self._confusion = np.zeros((count + 1, count))  # the last row is for labels that the model never saw
+        self._unseen_rows = 0
+        self._unseen_labels = np.zeros(0)
+        capacity = max(RANKING_CAPACITY // outputs, LEAST_RANKING_CAPACITY)
+        self._rankings = [Ranking(capacity) for _ in range(outputs * ranking)]
+
+    def add(self, rows: Rows, scores: Array) -> None:
+        model, weights = self.model, rows.weights.astype(np.float64)
+        known = np.isin(rows.labels, model.classes)
+        targets = np.where(known, np.searchsorted(model.classes, rows.labels), len(model.classes))
+        self.rows += len(rows)
+        self._unseen_rows += len(rows) - int(known.sum())
+        self._unseen_labels = np.union1d(self._unseen_labels, rows.labels[~known])[:20]
+        self._add_losses(scores[known], targets[known], weights[known], self._class_weights[targets[known]])
+        np.add.at(self._confusion, (targets, model.chosen(scores)), weights)
+        if len(self._rankings) == 1:
+            self._rankings[0].add(scores[:, 0], targets == 1, weights)
+        elif self._rankings:
+            ranked = model.probabilities(scores) if model.loss.name == "log" else scores
+            for place, ranking in enumerate(self._rankings):
+                ranking.add(ranked[:, place], targets == place, weights)
+
+    def report(self) -> Report:
+        confusion, total = self._confusion[:-1], self._confusion.sum()
+        right, actual, called = confusion.diagonal(), confusion.sum(axis=1), self._confusion.sum(axis=0)
+        precision, recall, f1 = (right / np.where(x > 0, x, 1) for x in (called, actual, (actual + called) / 2))
+        counted = [1] if len(confusion) == 2 else np.flatnonzero(actual + called)
+        ranked = [figures for ranking in self._rankings if (figures := ranking.figures())]
+        auc, average_precision, slack = np.mean(ranked, axis=0).tolist() if ranked else (None, None, None)
+        shares = actual[actual > 0] / actual.sum()
+        report = super().report() | {
+            "error": float((total - right.sum()) / total),
+            "balanced_error": ratio((1 - recall[actual > 0]).sum(), len(shares)),
+            "auc": auc,
+            "auc_tolerance": slack,
+            "average_precision": average_precision,
+            "precision": float(precision[counted].mean()),
+            "recall": float(recall[counted].mean()),
+            "f1": float(f1[counted].mean()),
+            "baseline_error": float(1 - actual.max() / total),
+            "labels": [int(label) for label in self.model.classes],
+            "confusion": (confusion.astype(np.int64) if (confusion % 1 == 0).all() else confusion).tolist(),
+            "unseen_label_rows": self._unseen_rows,
+            "unseen_labels": [int(label) for label in self._unseen_labels],
+        }
+        if self.model.loss.name == "log":
+            report["baseline_loss"] = float(shares @ np.log(1 / shares))
+        return report

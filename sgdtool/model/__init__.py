@@ -1,0 +1,1 @@
+"""A trained model: scoring with it, and its file."""

@@ -1,0 +1,100 @@
+"""The model file: a zip of NumPy arrays and a JSON header. docs/model-file.md has the layout."""
+
+import io
+import json
+import math
+import zipfile
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from sgdtool.data.rows import Array
+from sgdtool.errors import SgdtoolError, failing_as, printable
+from sgdtool.losses import Loss
+from sgdtool.model.linear import Model
+from sgdtool.settings import LOSSES
+
+FORMAT = "sgdtool-model"
+VERSION = 0
+HEADER = "header.json"
+ARRAYS = {"classes": "<f8", "indices": "<u8", "weights": "<f4", "bias": "<f8", "clipped": "<i8", "bounds": "<f4"}
+
+
+def write_model(model: Model, stream: BinaryIO) -> None:
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "loss": model.loss.name,
+        "loss_parameter": model.loss.parameter,
+        "unit_rows": model.unit_rows,
+        "penalty": model.penalty,
+        "class_weights": model.class_weights,
+        "weighted": model.weighted,
+        "training": model.training,
+    }
+    # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1, allow_nan=False))
+        for name, dtype in ARRAYS.items():
+            array = np.ascontiguousarray(getattr(model, name), dtype)
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+                member.write(array.reshape(-1).view(np.uint8).data)
+
+
+def read_model(path: str) -> Model:
+    name = printable(path)
+    with failing_as(f"cannot read {name}"), open(path, "rb") as stream:
+        if stream.read(2) != b"PK":
+            raise SgdtoolError(f"{name}: not a sgdtool model")
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                header = json.loads(archive.read(HEADER))
+                if header["format"] != FORMAT:
+                    raise SgdtoolError(f"{name}: not a sgdtool model")
+                if header["version"] > VERSION:
+                    raise SgdtoolError(f"{name}: model format {header['version']:d} needs a newer sgdtool")
+                return _checked(_assemble(header, {key: _read_array(archive, key) for key in ARRAYS}))
+        except (SgdtoolError, MemoryError):
+            raise
+        except Exception as error:  # damage can surface as nearly any class, from zipfile, json or NumPy
+            raise SgdtoolError(f"{name}: the model is damaged ({printable(str(error))[:100]})") from error
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    content = archive.read(f"{name}.npy")  # whole, so that its checksum is tested before any of it is trusted
+    array: Array = np.load(io.BytesIO(content), allow_pickle=False)
+    if array.dtype != ARRAYS[name] or not array.flags.c_contiguous:
+        raise ValueError(f"{name} has the wrong type")
+    return array
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
+    return Model(
+        loss=Loss(header["loss"], float(header["loss_parameter"])),
+        unit_rows=bool(header["unit_rows"]),
+        penalty=float(header["penalty"]),
+        class_weights=[(float(label), float(weight)) for label, weight in header["class_weights"]],
+        weighted=bool(header["weighted"]),
+        training=dict(header["training"]),
+        **arrays,
+    )
+
+
+def _checked(model: Model) -> Model:
+    """The kernels trust these shapes."""
+    (classes,), (width,), (clipped,) = model.classes.shape, model.indices.shape, model.clipped.shape
+    outputs = classes if classes > 2 else 1
+    sound = (
+        model.loss.name in LOSSES
+        and (classes == 0 if model.loss.regression else classes > 1)
+        and (np.diff(model.classes) > 0).all()
+        and (model.weights.shape, model.bias.shape, model.bounds.shape) == ((width, outputs), (outputs,), (clipped, 2))
+        and ((model.clipped >= 0) & (model.clipped < width)).all()
+        and all(np.isfinite(array).all() for array in (model.classes, model.weights, model.bias, model.bounds))
+        and math.isfinite(model.penalty + model.loss.parameter)
+        and model.scorer.features.count == width
+    )
+    if not sound:
+        raise ValueError("its parts do not agree")
+    return model

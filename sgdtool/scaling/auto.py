@@ -1,0 +1,135 @@
+"""--scale auto: bring every feature to about size 1, without making sparse data dense. See docs/defaults.md."""
+
+import numpy as np
+
+from sgdtool.data.rows import Array, Rows, leading
+from sgdtool.kernels.survey import mark_far, size_range, typical_sizes
+from sgdtool.scaling.units import Units, reciprocals
+
+SAMPLE_ENTRIES = 200_000
+# Sparse features have a common unit if this share of their values belongs to features within this factor of it.
+COMMON_SHARE, COMMON_BAND = 0.8, 6
+STRAY_BAND = 32  # a feature this far from the common unit has one of its own
+LIMIT = 64.0
+GROWN = 8  # a feature whose typical size reaches this is scaled anew
+
+
+class AutoUnits(Units):
+    def __init__(self, centre: bool, one_factor: bool) -> None:
+        super().__init__()
+        self.centre = centre  # only a free bias can absorb a centre
+        self.one_factor = one_factor
+        self.limit = np.inf if one_factor else LIMIT
+        self.common = False  # do the sparse features have a common unit?
+        self._safe = np.inf  # no value below this size can be beyond the limit
+
+    def describe(self) -> str:
+        parts = [f"{len(self.dense):,} dense features standardised"] if len(self.dense) else []
+        if sparse := self.width - len(self.dense):
+            parts.append(f"{sparse:,} sparse features {'in one unit' if self.common else 'each in its own unit'}")
+        return ", ".join(parts) or "no features"
+
+    def observe(self, rows: Rows, width: int, order: Array) -> None:
+        known = self.width
+        self._widen(width)
+        if not rows.entries:
+            return
+        extremes = np.array(size_range(rows.values))
+        fresh = np.arange(known, width) if known else self._open(rows, leading(rows, order, SAMPLE_ENTRIES, 1000))
+        if len(fresh) and not (self.common and self._in_band(extremes).all()):
+            self._set_factors(fresh, self._sizes(rows, order, fresh))
+        if extremes[1] > self._safe and not self.one_factor:
+            self._follow_growth(rows, order)
+
+    def _open(self, rows: Rows, picks: Array) -> Array:
+        """Decide on a sample which features are dense, and whether the rest share a unit. Returns those not in it."""
+        sample = rows.picked(picks)
+        counts = np.bincount(sample.indices, minlength=self.width)
+        dense = _dense_features(counts / len(sample))
+        pooled = np.flatnonzero(counts) if self.one_factor else np.setdiff1d(np.flatnonzero(counts), dense, True)
+        if len(pooled):
+            sizes, weights = self._sizes(rows, picks, pooled), counts[pooled]
+            middle = np.quantile(sizes, 0.5, weights=weights, method="inverted_cdf")
+            self.factors[:] = self.shared = float(np.float32(reciprocals(middle)))
+            self.common = bool(weights @ self._in_band(sizes, COMMON_BAND) >= COMMON_SHARE * weights.sum())
+            self._set_factors(pooled, sizes)
+        self._safe = min(self._safe, self.limit / self.shared)
+        if len(dense):
+            self._make_dense(dense)
+            row_of_entry, columns = (
+                np.repeat(np.arange(len(sample)), np.diff(sample.starts)),
+                self.columns[sample.indices],
+            )
+            matrix = np.zeros((len(sample), 1 + len(dense)))  # sparse features fall in column 0
+            matrix[row_of_entry, columns] = sample.values
+            self.centres[dense], spreads = _robust_moments(matrix[:, 1:], self.centre)
+            self._set_factors(dense, spreads, own=True)
+        return np.flatnonzero(counts == 0)
+
+    def _sizes(self, rows: Rows, picks: Array, slots: Array) -> Array:
+        self._tabulate()
+        sizes: Array = typical_sizes(rows, picks, slots, self.centres)
+        return sizes
+
+    def _in_band(self, sizes: Array, band: float = STRAY_BAND) -> Array:
+        inside: Array = (sizes > 1 / band / self.shared) & (sizes < band / self.shared)
+        return inside
+
+    def _set_factors(self, slots: Array, sizes: Array, own: bool = False) -> None:
+        if self.one_factor:
+            return
+        if self.common and not own:
+            stray = ~self._in_band(sizes) & (sizes > 0)
+            slots, sizes = slots[stray], sizes[stray]
+        self.factors[slots] = reciprocals(sizes)
+        self.plain = self.plain and not len(slots)
+        headroom = self.limit / self.factors[slots].astype(np.float64) - np.abs(self.centres[slots])
+        self._safe = headroom.min(initial=self._safe)
+
+    def _follow_growth(self, rows: Rows, order: Array) -> None:
+        """Values beyond the limit are outliers, to be clipped, unless their whole feature has grown."""
+        self._tabulate()
+        marks = np.zeros(self.width, np.uint8)
+        mark_far(rows.indices, rows.values, self.centres, self.factors, self.limit, marks)
+        far = np.flatnonzero(marks)
+        if len(far):
+            self.plain = False
+            sizes = self._sizes(rows, order, far)
+            grown = sizes * self.factors[far].astype(np.float64) > GROWN
+            self._set_factors(far[grown], sizes[grown], own=True)
+
+
+def _dense_features(densities: Array) -> Array:
+    """The commonest features, as many as are present half the time on average, so filling in at most doubles them.
+
+    Where those hold little of the data, only features that are hardly ever absent are worth the trouble.
+    """
+    met = np.flatnonzero(densities)
+    ranked = met[np.argsort(-densities[met], kind="stable")]
+    filled = np.cumsum(densities[ranked])
+    count = np.count_nonzero(2 * filled >= np.arange(1, len(ranked) + 1))
+    if count and 3 * filled[count - 1] < filled[-1]:
+        count = np.count_nonzero(densities > 0.9)
+    return np.sort(ranked[:count])
+
+
+def _robust_moments(values: Array, centre: bool) -> tuple[Array, Array]:
+    """Each column's centre and unit, leaving out values far beyond the bulk.
+
+    The unit is two standard deviations, which is 1 for a fair 0/1 feature (Gelman, 2008). A feature that is present
+    less than half the time is not blown up for that: any 0/1 feature of that kind has the unit 1.
+    """
+    present = values != 0
+    density, columns = present.mean(axis=0), np.arange(values.shape[1])
+    ordered = np.sort(np.where(present[:256], values[:256], np.inf), axis=0)
+    last = np.maximum(present[:256].sum(axis=0) - 1, 0)
+    low, middle, high = (np.nan_to_num(ordered[(q * last).astype(int), columns], posinf=0) for q in (0.1, 0.5, 0.9))
+    reach = np.where(high > low, 30 * (high - low), np.inf)
+    far = present & ((values < low - reach) | (values > high + reach))
+    values = np.where(far, middle, values) if far.any() else values
+    means = values.mean(axis=0) * centre
+    deviations = values - means
+    variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
+    share = np.clip(density, 1e-9, 0.5)
+    spreads = np.sqrt(variances / (share * (1 - share)))
+    return means, np.where(spreads > 1e-7 * np.abs(means), spreads, np.abs(means))

@@ -1,0 +1,115 @@
+"""A change of units, feature by feature. This base class changes nothing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sgdtool.data.rows import Array, Rows, lengthened
+from sgdtool.kernels.gather import normalise_rows, pick_rows, pick_scaled
+
+BLOCK_ROWS, BLOCK_ENTRIES = 1 << 14, 1 << 17  # a block stays in cache between being gathered and being learned
+
+
+class Units:
+    """Feature j is learned as (x - centres[j]) · factors[j], held within ±limit.
+
+    Only the `dense` features have a centre, as centring gives an absent feature a value.
+    """
+
+    def __init__(self, unit_rows: bool = False) -> None:
+        self.unit_rows = unit_rows
+        self.width = 0
+        self.limit = np.inf
+        self.shared = 1.0  # the factor of a feature that has none of its own
+        self.plain = True  # so far the shared factor is all there is to do
+        self.factors = np.zeros(0, np.float32)
+        self.centres = np.zeros(0, np.float32)
+        self.columns = np.zeros(0, np.int32)  # place among the dense features, from 1; 0 for the others
+        self.clipped = np.zeros(0, np.uint8)
+        self.dense = np.zeros(0, np.uint32)
+
+    def observe(self, rows: Rows, width: int, order: Array) -> None:
+        """Look at a window before it is first learned. `order` is a random order of its rows."""
+        self._widen(width)
+
+    def describe(self) -> str:
+        return "rows scaled to length 1" if self.unit_rows else "features as written"
+
+    def blocks(self, rows: Rows, picks: Array) -> Iterator[Rows]:
+        """The rows `picks` in these units, a block at a time. Each is overwritten by the next."""
+        longest = min(self.width, rows.entries) + len(self.dense)
+        room = Rows.room_for(min(len(picks), BLOCK_ROWS), BLOCK_ENTRIES + longest + 1)
+        while len(picks):
+            block = self._gather(rows, picks, room)
+            picks = picks[len(block) :]
+            yield block
+
+    def dense_matrix(self, rows: Rows, picks: Array) -> Array:
+        """The dense features of the rows `picks` in these units, a column each."""
+        return np.concatenate(
+            [dense_part(block, len(self.dense))[block.starts[:-1]] for block in self.blocks(rows, picks)]
+        )
+
+    @property
+    def all_factors(self) -> Array:
+        """A column with each feature's factor, or with just the shared one."""
+        return np.array([[self.shared]], np.float32) if self.plain else self.factors[:, None]
+
+    def absent_values(self) -> Array:
+        """What each dense feature is in a row that lacks it."""
+        values: Array = np.clip(-self.centres[self.dense] * self.factors[self.dense], -self.limit, self.limit)
+        return values
+
+    def fold(self, weights: Array, bias: Array) -> tuple[Array, Array, Array, Array]:
+        """Weights and bias for features as written, then the slots that were clipped and their (low, high) bounds.
+
+        `weights` is overwritten.
+        """
+        folded = np.multiply(weights, self.all_factors, out=weights).astype(np.float32, copy=False)
+        clipped = np.flatnonzero(self.clipped)
+        reach = np.outer(self.limit / self.factors[clipped].astype(np.float64), [-1, 1])
+        largest = np.finfo(np.float32).max
+        bounds = np.clip(self.centres[clipped, None] + reach, -largest, largest).astype(np.float32)
+        # The rounded weights go into the bias, so that they cancel an offset exactly.
+        bias = bias - self.centres[self.dense].astype(np.float64) @ folded[self.dense]
+        bias += np.clip(0, bounds[:, 0], bounds[:, 1]).astype(np.float64) @ folded[clipped]
+        return folded, bias, clipped, bounds
+
+    def _gather(self, rows: Rows, picks: Array, room: Rows) -> Rows:
+        if self.plain:
+            block = room.first(pick_rows(rows, picks, room, BLOCK_ENTRIES, self.shared))
+        else:
+            block = room.first(pick_scaled(rows, picks, room, BLOCK_ENTRIES, self))
+        if self.unit_rows:
+            normalise_rows(block)
+        return block
+
+    def _widen(self, width: int) -> None:
+        self.width = max(self.width, width)
+        if not self.plain:
+            self._tabulate()
+
+    def _tabulate(self) -> None:
+        """Give every feature its place in the tables, which plain units do without."""
+        known = len(self.factors)
+        self.factors, self.centres, self.columns, self.clipped = (
+            lengthened(array, self.width) for array in (self.factors, self.centres, self.columns, self.clipped)
+        )
+        self.factors[known:] = self.shared
+
+    def _make_dense(self, slots: Array) -> None:
+        self._tabulate()
+        self.dense = slots.astype(np.uint32)
+        self.columns[slots] = np.arange(1, len(slots) + 1)
+        self.plain = self.plain and not len(slots)
+
+
+def dense_part(block: Rows, width: int) -> Array:
+    """A view whose row `block.starts[i]` holds row i's dense features."""
+    return np.lib.stride_tricks.sliding_window_view(block.values, width, writeable=True)
+
+
+def reciprocals(sizes: Array) -> Array:
+    """Factors that bring `sizes` to 1. A size of 0 is left alone."""
+    factors: Array = 1 / np.clip(np.where(sizes > 0, sizes, 1), 1e-30, 1e37)
+    return factors

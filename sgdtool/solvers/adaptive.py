@@ -1,0 +1,78 @@
+"""SGD and averaged SGD with a step size for each feature: the schedule `adaptive`.
+
+For row x at time t, with d the loss's slopes in the scores, each feature j in the row takes the step
+
+    w_j ← w_j - η_j d x_j            η_j = eta0 / (h_j + λ eta0 t)
+    G_j ← G_j + |d|² x_j² / noise    h_j = √(1 + G_j)
+
+This is AdaGrad (Duchi, Hazan and Singer, 2011), with Bottou's λt added to each denominator. With one G_j for all
+outputs, a class costs only a multiply and an add for each value.
+
+Every row also shrinks every weight by 1 - λ η_j. While a feature is absent h_j stands still, so these factors
+telescope: from time s to time t they come to (h_j + λ eta0 s) / (h_j + λ eta0 t), which is applied when the feature
+is next met. The average dates all of that shrinkage to time s; with λ = 0 it is exact.
+
+A step is cut short where a linear model of the loss would reach 0 (Asi and Duchi, "The importance of better models
+in stochastic optimization", 2019), so no step size, row weight or value can make it diverge.
+"""
+
+import numpy as np
+
+from sgdtool.data.rows import Array, Rows, lengthened
+from sgdtool.kernels.adaptive import AdaptiveLearner
+from sgdtool.solvers.base import Recipe, Solver
+from sgdtool.solvers.dense import NO_BASIS, Basis, DenseState
+
+
+class AdaptiveSolver(Solver):
+    def __init__(self, recipe: Recipe, bias: Array, basis: Basis = NO_BASIS) -> None:
+        super().__init__(recipe, bias)
+        self.table = np.zeros((0, 2 + 2 * self.lanes), np.float32)
+        self.penalties = np.zeros(0, np.float32)  # each feature's multiple of λ; empty if all are 1
+        self.bias_squares = np.zeros(1)
+        self.dense = DenseState(basis, len(bias))
+
+    @property
+    def lanes(self) -> int:
+        """The outputs, padded so that the kernel works in whole vectors."""
+        return 1 if len(self.bias) == 1 else -(-len(self.bias) // 8) * 8
+
+    def widen(self, width: int) -> None:
+        self.table, self.width = lengthened(self.table, max(width, 1)), max(self.width, width)
+
+    def learn(self, rows: Rows, picks: Array, factor: float = 1) -> None:
+        learner = AdaptiveLearner(self, rows, picks, factor)
+        learner.run()
+        self.seen += len(picks)
+
+    def weights(self) -> Array:
+        latest, lag = self._columns()
+        if self.recipe.penalty:
+            squares, last = self.table[: self.width, :2].T
+            rate = self.recipe.eta0 * self.recipe.penalty * (self.penalties[: self.width] if len(self.penalties) else 1)
+            shrink = rate * (np.float32(self.seen) - last) / (np.sqrt(1 + squares) + rate * self.seen)
+            drift = -shrink[:, None] * latest
+            latest, lag = latest + drift, lag + self.mass_at(last)[:, None] * drift
+        weights = self._averaged(latest, lag)
+        weights[self.dense.basis.slots] = self.dense.to_features(
+            self._averaged(self.dense.coordinates, self.dense.lags)
+        )
+        return weights
+
+    def change_outputs(self, sources: Array, factors: Array, fresh_bias: Array) -> None:
+        shared, (latest, lag) = self.table[: self.width, :2], self._columns()
+        super().change_outputs(sources, factors, fresh_bias)
+        self.table = np.zeros((self.width, 2 + 2 * self.lanes), np.float32)
+        self.table[:, :2] = shared
+        for new, old in zip(self._columns(), (latest, lag), strict=True):
+            new[:] = old[:, sources] * factors
+        self.dense.change_outputs(sources, factors)
+
+    def restart_average(self) -> None:
+        super().restart_average()
+        self._columns()[1][:] = self.dense.lags[:] = 0
+
+    def _columns(self) -> tuple[Array, Array]:
+        """Views of the weights and of their lags."""
+        outputs, rows = len(self.bias), self.table[: self.width]
+        return rows[:, 2 : 2 + outputs], rows[:, 2 + self.lanes : 2 + self.lanes + outputs]

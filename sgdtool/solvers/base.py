@@ -1,0 +1,84 @@
+"""What all solvers share: the recipe, the bias, and the clock."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from sgdtool.data.rows import Array, Rows
+from sgdtool.kernels.learner import masses_at
+from sgdtool.losses import Loss
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Every number that an update needs, for features as the solver sees them."""
+
+    loss: Loss
+    schedule: str
+    averaged: bool
+    average_start: int | None  # None: later iterates count for more
+    eta0: float
+    penalty: float
+    bias_rate: float  # the bias's step over a feature's; 0 for no bias
+    bias_penalty: float
+    noise: float  # the squared gradient that one value typically gives at the start
+
+
+class Solver(ABC):
+    def __init__(self, recipe: Recipe, bias: Array) -> None:
+        self.recipe = recipe
+        self.bias = np.array(bias, np.float64)
+        self.bias_lag = np.zeros(len(bias))
+        self.width = 0
+        # For each class: the weight of its rows, and their weighted loss and misses from just before their steps.
+        self.tally = np.zeros((1 if recipe.loss.regression else max(len(bias), 2), 3))
+        self.seen = 0  # rows learned
+        self.restarted_at = 0  # where the default average begins
+
+    @abstractmethod
+    def widen(self, width: int) -> None:
+        """Make room for slots below `width`."""
+
+    @abstractmethod
+    def learn(self, rows: Rows, picks: Array, factor: float = 1) -> None:
+        """Take a step on each row of `picks` in turn, with its values times `factor`, and add it to `tally`."""
+
+    @abstractmethod
+    def weights(self) -> Array:
+        """The (width, outputs) weights to save: for ASGD the average, and for SGD the last iterate."""
+
+    def intercepts(self) -> Array:
+        """The bias to go with `weights`."""
+        return self._averaged(self.bias, self.bias_lag)
+
+    def change_outputs(self, sources: Array, factors: Array, fresh_bias: Array) -> None:
+        """Output k goes on as factors[k] times the old output sources[k]. With a factor of 0 it starts afresh."""
+        carried = factors != 0
+        self.tally = np.zeros((max(len(sources), 2), 3))
+        self.bias, self.bias_lag = self.bias[sources] * factors, self.bias_lag[sources] * factors
+        if self.recipe.bias_rate:
+            self.bias[~carried] = fresh_bias[~carried] + (self.bias - fresh_bias)[carried].mean()
+
+    def restart_average(self) -> None:
+        """Leave the iterates so far out of the default average."""
+        self.restarted_at = self.seen
+        self.bias_lag[:] = 0
+
+    @property
+    def average_start(self) -> int:
+        return self.restarted_at if self.recipe.average_start is None else self.recipe.average_start
+
+    @property
+    def mass(self) -> float:
+        """The total weight of the iterates so far. See `kernels/learner.py`."""
+        return float(self.mass_at(np.array([self.seen], np.float64))[0])
+
+    def mass_at(self, times: Array) -> Array:
+        masses: Array = masses_at(times.astype(np.float64), self.average_start, self.recipe.average_start is not None)
+        return masses
+
+    def _averaged(self, latest: Array, lag: Array) -> Array:
+        averaged: Array = lag * (-1 / self.mass if self.recipe.averaged and self.mass else 0)
+        averaged += latest
+        return averaged

@@ -1,0 +1,70 @@
+"""The adaptive solver's treatment of dense features, which are often correlated.
+
+With second moments C = V E Vᵀ, the weights are w = P a. Along the principal axes, P = V, the features are
+uncorrelated, so a step size for each coordinate of `a` does what full-matrix AdaGrad would. That suits data whose
+signal lies in its large directions, such as images. Whitened, P = V (E + ε)^-½, the features are also of one size,
+which finds signal in the small directions sooner. In both, the penalty is still a weighted sum of squares of `a`,
+so each coordinate takes the step of `adaptive.py` and the objective does not change.
+
+Turning a row by P would cost width² operations. Instead the gradient of a batch is turned, once. A batch is a
+small share of the width, so one step on its sum differs little from a step on each row. Its own gradient counts in
+G before the step, which bounds every move by eta0 √noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sgdtool.data.rows import Array
+
+LEAST_BATCH = 8
+
+
+@dataclass(frozen=True)
+class Basis:
+    slots: Array  # the features, which start each row in this order
+    directions: Array  # Pᵀ
+    penalties: Array  # each coordinate's multiple of λ
+    batch: int
+
+
+NO_BASIS = Basis(np.zeros(0, np.uint32), np.zeros((0, 0), np.float32), np.zeros(0), 1)
+
+
+def principal_bases(slots: Array, sample: Array, rows: int, penalties: Array | None) -> list[Basis]:
+    """The bases worth trying, in each of which the columns of `sample` are uncorrelated.
+
+    `penalties` gives each feature's multiple of λ, unless all are 1. `rows` is how many there are at least to learn.
+    """
+    count, width = sample.shape
+    variances, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64) / count)
+    mean = variances.mean() or 1
+    # A sample understates its least variances, the more so the fewer rows it has for each column.
+    stretch = mean / (np.maximum(variances, 0) + mean * max(1e-6, (width / count) ** 2 / 2))
+    white = (axes * np.sqrt(stretch)).T
+    if penalties is None:
+        choices = [(axes.T, np.ones(width)), (white, stretch)]
+    else:  # any rotation keeps the features white; take the one that separates the penalty
+        rotation, roots, _ = np.linalg.svd(white * np.sqrt(penalties))
+        choices = [(rotation.T @ white, roots**2)]
+    batch = max(1, min(max(width // 4, LEAST_BATCH), rows // 64))
+    return [Basis(slots, np.ascontiguousarray(turn, np.float32), multiples, batch) for turn, multiples in choices]
+
+
+class DenseState:
+    def __init__(self, basis: Basis, outputs: int) -> None:
+        width = len(basis.slots)
+        self.basis = basis
+        self.damping = np.ones(width)  # h
+        self.coordinates, self.lags = np.zeros((2, width, outputs))
+        self.weights, self.gradients = np.zeros((2, outputs, width), np.float32)  # P a, and the batch's sum so far
+
+    def to_features(self, coordinates: Array) -> Array:
+        weights: Array = self.basis.directions.T @ coordinates
+        return weights
+
+    def change_outputs(self, sources: Array, factors: Array) -> None:
+        self.coordinates = np.ascontiguousarray(self.coordinates[:, sources] * factors)
+        self.lags = np.ascontiguousarray(self.lags[:, sources] * factors)
+        self.weights = (self.weights[sources] * factors[:, None]).astype(np.float32)
+        self.gradients = (self.gradients[sources] * factors[:, None]).astype(np.float32)

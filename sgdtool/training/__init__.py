@@ -1,0 +1,1 @@
+"""The epoch loop, and the settings that are found on the data."""

@@ -1,0 +1,59 @@
+"""The figures of an epoch: on the training rows as they are learned, and on the test file afterwards."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sgdtool.data.features import FeatureIndex
+from sgdtool.data.feed import Feed
+from sgdtool.data.rows import Array
+from sgdtool.data.windows import Window
+from sgdtool.errors import SgdtoolError
+from sgdtool.metrics.report import Report, tally_for
+from sgdtool.model.linear import Model
+from sgdtool.scoring import third_label_cause, third_labels
+from sgdtool.tasks import Task
+
+
+class Progressive:
+    """Loss and error on each row just before it is learned."""
+
+    def __init__(self, regression: bool) -> None:
+        self._regression = regression
+        self._by_class: dict[float, Array] = {}
+
+    def add(self, task: Task, tally: Array) -> None:
+        """Take in a solver's tally, with each row back at its own weight."""
+        for label, factor, sums in zip(task.classes.tolist() or [0], task.weight_factors, tally, strict=False):
+            self._by_class[label] = self._by_class.get(label, 0) + sums / factor
+
+    def figures(self) -> dict[str, float]:
+        weights, losses, missed = np.array([sums for sums in self._by_class.values() if sums[0]]).T
+        loss, error = float(losses.sum() / weights.sum()), float(missed.sum() / weights.sum())
+        if self._regression:
+            return {"loss": loss, "error": error**0.5}
+        return {"loss": loss, "error": error, "balanced_error": float(np.mean(missed / weights))}
+
+
+class TestSet:
+    """A file that is parsed once, before training starts, and scored after each epoch."""
+
+    def __init__(self, name: str, windows: Iterator[Window], features: FeatureIndex) -> None:
+        self._name, self._features = name, features
+        self._feed = Feed(next(windows), windows, count=lambda rows: None, rng=None)
+        if not sum(window.rows.weights.any() for window in self._feed.first_epoch(False, False, keep=True)):
+            raise SgdtoolError(f"{name}: every row has weight 0")
+
+    def report(self, model: Model, ranking: bool = False) -> Report:
+        slots = model.scorer.features.look_up(self._features.keys)
+        tally = tally_for(model, ranking)
+        for window in self._feed.later_epoch():
+            rows = window.rows
+            if (third := rows.labels[third_labels(model, rows.labels)]).size:
+                raise SgdtoolError(f"{self._name}: {third_label_cause(model, rows.labels, third[0])}")
+            for part in rows.parts(max(1, (1 << 20) // len(model.bias))):
+                tally.add(part, model.scorer.score(part, slots[part.indices]))
+        return tally.report()
+
+    def close(self) -> None:
+        self._feed.close()

@@ -1,0 +1,154 @@
+"""Choosing the step size, the penalty and the epochs on the first window, within a budget of work.
+
+The budget is counted in rows and values, so the choices do not depend on the machine. See docs/defaults.md.
+"""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from sgdtool.data.rows import Array, Rows
+from sgdtool.training.problem import Choice, Problem
+
+# In the units of Problem.row_work.
+PROBE_WORK = 1.5e6  # for each trial of a step size for a single pass
+LEAST_WORK, WORK_FOR_EACH_VALUE, MOST_WORK = 1.2e9, 1500, 4e9
+TRIALS = 9  # that a search usually takes
+FOLDS = 5
+FEWEST_EPOCHS, ENOUGH_EPOCHS, MOST_EPOCHS = 3, 10, 50
+STRIDE = 10**0.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    choice: Choice
+    epochs: int
+    validated: bool = False  # was the penalty chosen on held-out rows?
+
+
+def make_plan(
+    problem: Problem, rows: Rows, small: bool, given_penalty: float | None, known_rows: int, threads: int
+) -> Plan:
+    """`rows` are the first window, which is the whole input if that is `small`."""
+    settings = problem.settings
+    penalty = given_penalty
+    if penalty is None:
+        # In one pass over a large input, adaptive steps and averaging regularise enough, and are faster without.
+        unneeded = not small and (settings.epochs or 1) == 1 and settings.schedule == "adaptive"
+        penalty = 0.0 if unneeded else rounded(problem.natural_penalty(known_rows))
+    with ThreadPoolExecutor(threads) as pool:
+        trials = Trials(problem, rows, pool)
+        if not small or settings.epochs == 1:
+            start = Choice(settings.eta0 or 3 * problem.natural_step, penalty, problem.bases[0])
+            return Plan(trials.tune_steps(start, trials.probe), settings.epochs or 1)
+
+        start = Choice(settings.eta0 or trials.multi_pass_step, penalty, problem.bases[0])
+        work = min(max(WORK_FOR_EACH_VALUE * rows.entries, LEAST_WORK), MOST_WORK)
+        passes = work / (problem.row_work * len(rows))
+        searched = given_penalty is None and len(rows) >= FOLDS
+        folds = int(np.clip(passes / (TRIALS * ENOUGH_EPOCHS), 1, FOLDS)) if searched else 1
+        affordable = int(np.clip(passes / (TRIALS * folds), FEWEST_EPOCHS, MOST_EPOCHS))
+        epochs = settings.epochs or affordable
+        if searched:
+            return Plan(trials.tune_all(start, folds, min(epochs, affordable)), epochs, validated=True)
+        return Plan(trials.tune_steps(start, trials.training_cost(min(epochs, affordable))), epochs)
+
+
+def rounded(number: float) -> float:
+    """Short enough to print in full, so that it can be passed back."""
+    return float(f"{number:.2g}")
+
+
+def descend(measure: Callable[[float], float], start: float, reach: int, tolerance: float = 0) -> float:
+    """Walk from `start` by up to `reach` strides while that gains over `tolerance`, then fit a parabola."""
+    at_stride = cache(lambda strides: measure(rounded(start * STRIDE**strides)))
+    best = 0
+    while best > -4 * reach and at_stride(best) == math.inf:
+        best -= 1
+    for way in (-1, 1):
+        origin = best
+        while abs(best - origin) < reach and at_stride(best + way) < at_stride(best) - tolerance:
+            best += way
+        if best != origin:
+            break
+    low, middle, high = (at_stride(best + way) for way in (-1, 0, 1))
+    shift = (low - high) / (2 * (low - 2 * middle + high)) if middle < min(low, high) and low + high < math.inf else 0
+    return rounded(start * STRIDE ** (best + shift))
+
+
+class Trials:
+    """Trial runs on the first window. Each measure is a mean loss, and is infinite for a run that diverged."""
+
+    def __init__(self, problem: Problem, rows: Rows, pool: ThreadPoolExecutor) -> None:
+        self._problem, self._rows, self._pool = problem, rows, pool
+        self._settings = problem.settings
+        self._probe = self._order(np.arange(len(rows)), epochs=1)[: max(int(PROBE_WORK / problem.row_work), 200)]
+
+    @property
+    def multi_pass_step(self) -> float:
+        """Adaptive steps cannot diverge, and with several passes they do best when bold."""
+        return self._problem.natural_step * (30 if self._settings.schedule == "adaptive" else 1)
+
+    def tune_steps(self, start: Choice, measure: Callable[[Choice], float], tolerance: float = 0) -> Choice:
+        """The step size, unless it is given, and then the basis."""
+        eta0 = self._settings.eta0 or descend(lambda eta0: measure(replace(start, eta0=eta0)), start.eta0, 4, tolerance)
+        choices = [replace(start, eta0=eta0, basis=basis) for basis in self._problem.bases]
+        return min(choices, key=measure) if len(choices) > 1 else choices[0]
+
+    def tune_all(self, start: Choice, folds: int, epochs: int) -> Choice:
+        """The penalty and the steps that do best on held-out rows."""
+        measure = self.held_out_loss(folds, epochs)
+        # A gain of less than a share of one row's loss proves nothing, and separable rows would offer it forever.
+        tolerance = 0.1 * self._problem.start_loss * FOLDS / (folds * len(self._rows))
+        penalty = descend(lambda penalty: measure(replace(start, penalty=penalty)), start.penalty, 10, tolerance)
+        return self.tune_steps(replace(start, penalty=penalty), measure, tolerance)
+
+    def probe(self, choice: Choice) -> float:
+        """The loss over one short pass, on each row just before it is learned."""
+        _, loss, misses = self._problem.learn(self._problem.solver(choice), self._rows, self._probe).sum(axis=0)
+        return self._judged(loss / len(self._probe), misses / len(self._probe))
+
+    def training_cost(self, epochs: int) -> Callable[[Choice], float]:
+        """The objective itself, for a penalty that is fixed."""
+        every = np.arange(len(self._rows))
+        order = self._order(every, epochs)
+        return lambda choice: self._fit_and_measure(choice, order, every, with_penalty=True)
+
+    def held_out_loss(self, folds: int, epochs: int) -> Callable[[Choice], float]:
+        """Cross-validation on the first `folds` of five, each of which has its share of every label."""
+        shuffled = np.random.default_rng([self._settings.seed, 1]).permutation(len(self._rows))
+        by_label = shuffled[np.argsort(self._rows.labels[shuffled], kind="stable")]
+        held = [np.sort(by_label[fold::FOLDS]) for fold in range(folds)]
+        orders = [self._order(np.delete(np.arange(len(self._rows)), picks), epochs) for picks in held]
+
+        def measure(choice: Choice) -> float:
+            same_prior = [replace(choice, penalty=choice.penalty * FOLDS / (FOLDS - 1))] * folds
+            return sum(self._pool.map(self._fit_and_measure, same_prior, orders, held)) / folds
+
+        return measure
+
+    def _fit_and_measure(self, choice: Choice, order: Array, picks: Array, with_penalty: bool = False) -> float:
+        problem = self._problem
+        solver = problem.solver(choice)
+        problem.learn(solver, self._rows, order)
+        with np.errstate(all="ignore"):
+            weights, bias = solver.weights(), solver.intercepts()
+            scores = problem.scores(weights, bias, self._rows, picks)
+            losses, misses, _ = problem.loss.assess(scores, self._rows.labels[picks])
+            penalty = problem.penalty_term(weights, bias, choice.penalty * with_penalty)
+            shares = self._rows.weights[picks].astype(np.float64) / len(picks)
+            return self._judged(float(losses @ shares) + penalty, float(misses @ shares))
+
+    def _judged(self, loss: float, error: float) -> float:
+        if not math.isfinite(loss):
+            return math.inf
+        # The perceptron's loss is least with no weights at all, so it is judged by its errors.
+        return float(error if self._problem.loss.name == "perceptron" else loss)
+
+    def _order(self, picks: Array, epochs: int) -> Array:
+        rng = np.random.default_rng([self._settings.seed, 2])
+        return np.concatenate([rng.permutation(picks) if self._settings.shuffle else picks for _ in range(epochs)])
