@@ -49,7 +49,7 @@ def test_damage_anywhere_is_refused_or_harmless():
         {"weights": np.zeros((2, 3))},
         {"bias": np.full(3, np.nan)},
         {"indices": np.ones(3, np.uint64)},
-        {"clipped": np.array([3]), "bounds": np.zeros((1, 2))},
+        {"clipped": np.array([3]), "bounds": np.zeros((1, 4))},
     ],
 )
 def test_parts_that_disagree_are_refused(change):

@@ -6,7 +6,6 @@ import cython
 from cython.cimports.libc.math import fabsf, sqrt
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.sgdtool.kernels.types import (
-    Bytes,
     Double,
     Doubles,
     Flag,
@@ -84,7 +83,7 @@ def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 
 
 
 def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) -> Size:
-    """As `pick_rows`, with each value as (x - centre)·factor, held within ±limit. See `scaling/units.py`.
+    """As `pick_rows`, with each value as (x - centre)·factor, or ±substitute if that is beyond ±limit. See `scaling/units.py`.
 
     Each row starts with all the dense features, in the order of their columns, and goes on with the others.
     """
@@ -93,12 +92,12 @@ def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) ->
     factors: Floats = units.factors
     centres: Floats = units.centres
     columns: Ints = units.columns
-    clipped: Bytes = units.clipped
     dense: Slots = units.dense
     absent: Floats = units.absent_values()
     dense_centres: Floats = units.centres[units.dense]
     dense_factors: Floats = units.factors[units.dense]
     limit: Float = units.limit
+    substitute: Float = units.substitute
     width: Size = dense.shape[0]
     most: Size = min(picks.shape[0], target.labels.shape[0])
     place: Size = 0
@@ -130,8 +129,7 @@ def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) ->
                 slot: Slot = source.slots[entry]
                 value: Float = (source.values[entry] - centres[slot]) * factors[slot]
                 if unlikely(fabsf(value) > limit):
-                    value = limit if value > 0 else -limit
-                    clipped[slot] = 1
+                    value = substitute if value > 0 else -substitute
                 column: Size = columns[slot]
                 sparse: Size = column == 0
                 at: Size = before + column + (-sparse & (filled - before))  # no branch: the two kinds interleave

@@ -10,6 +10,7 @@ from cython.cimports.sgdtool.kernels.types import (
     Doubles,
     DoubleTable,
     Float,
+    FloatPointer,
     Floats,
     FloatTable,
     Size,
@@ -47,11 +48,19 @@ def score_rows(starts: Sizes, slots: Slots, values: Floats, weights: FloatTable,
     return result
 
 
-def clip_values(slots: Slots, values: Floats, bounds: FloatTable) -> None:
-    """Replace x with clip(x) - clip(0), in place. The bias holds the clip(0), so absent features need no visit."""
+def replace_outliers(slots: Slots, values: Floats, bounds: FloatTable) -> None:
+    """Replace x with f(x) - f(0) in place, where f is given by the feature's bounds. The bias holds the f(0)."""
     entry: Size
     with cython.nogil:
         for entry in range(slots.shape[0]):
-            low: Float = bounds[slots[entry], 0]
-            high: Float = bounds[slots[entry], 1]
-            values[entry] = min(max(values[entry], low), high) - min(max(0, low), high)
+            own: FloatPointer = cython.address(bounds[slots[entry], 0])
+            values[entry] = bounded(values[entry], own) - bounded(0, own)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def bounded(value: Float, bounds: FloatPointer) -> Float:
+    """`bounds` holds low, high, what stands for a value below low, and what stands for one above high."""
+    return bounds[2] if value < bounds[0] else bounds[3] if value > bounds[1] else value

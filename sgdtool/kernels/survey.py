@@ -22,13 +22,27 @@ def size_range(values: Any) -> tuple[float, float]:
     return tuple(np.array([least, greatest], np.int32).view(np.float32).tolist())
 
 
-def mark_far(slots: Slots, values: Floats, centres: Floats, factors: Floats, limit: Float, marks: Bytes) -> None:
-    """Mark each feature that has a value beyond the limit once it is scaled."""
+def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
+    """The rows, and the slots, that have a value beyond the limit in these units. An absent dense feature is 0."""
+    starts: Sizes = rows.starts
+    slots: Slots = rows.indices
+    values: Floats = rows.values
+    centres: Floats = units.centres
+    factors: Floats = units.factors
+    far_rows, far_slots = np.zeros(len(rows), np.uint8), np.zeros(centres.shape[0], np.uint8)
+    row_marks: Bytes = far_rows
+    slot_marks: Bytes = far_slots
+    row: Size
     entry: Size
     with cython.nogil:
-        for entry in range(slots.shape[0]):
-            if unlikely(fabsf((values[entry] - centres[slots[entry]]) * factors[slots[entry]]) > limit):
-                marks[slots[entry]] = 1
+        for row in range(row_marks.shape[0]):
+            for entry in range(starts[row], starts[row + 1]):
+                if unlikely(fabsf((values[entry] - centres[slots[entry]]) * factors[slots[entry]]) > limit):
+                    row_marks[row] = slot_marks[slots[entry]] = 1
+    offset = units.dense[np.abs(units.centres[units.dense] * units.factors[units.dense]) > limit]
+    if len(offset):
+        far_slots[offset] |= np.bincount(rows.indices, minlength=len(far_slots))[offset] < len(rows)
+    return np.flatnonzero(far_rows), np.flatnonzero(far_slots)
 
 
 def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> Any:

@@ -89,7 +89,7 @@ def _checked(model: Model) -> Model:
         model.loss.name in LOSSES
         and (classes == 0 if model.loss.regression else classes > 1)
         and (np.diff(model.classes) > 0).all()
-        and (model.weights.shape, model.bias.shape, model.bounds.shape) == ((width, outputs), (outputs,), (clipped, 2))
+        and (model.weights.shape, model.bias.shape, model.bounds.shape) == ((width, outputs), (outputs,), (clipped, 4))
         and ((model.clipped >= 0) & (model.clipped < width)).all()
         and all(np.isfinite(array).all() for array in (model.classes, model.weights, model.bias, model.bounds))
         and math.isfinite(model.penalty + model.loss.parameter)

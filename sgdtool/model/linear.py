@@ -9,7 +9,7 @@ import numpy as np
 from sgdtool.data.features import FeatureIndex
 from sgdtool.data.rows import Array, Rows
 from sgdtool.kernels.gather import normalise_rows
-from sgdtool.kernels.score import clip_values, score_rows
+from sgdtool.kernels.score import replace_outliers, score_rows
 from sgdtool.losses import Loss
 
 
@@ -20,8 +20,8 @@ class Model:
     indices: Array  # the features seen in training
     weights: Array  # (features, outputs)
     bias: Array
-    clipped: Array  # places in `indices` of the features whose values are held within `bounds`
-    bounds: Array
+    clipped: Array  # places in `indices` of the features that had outliers
+    bounds: Array  # for each of them: low, high, and what stands for a value below and above
     unit_rows: bool
     penalty: float  # the objective's penalty term, in the space where it applied
     class_weights: list[tuple[float, float]]
@@ -57,7 +57,7 @@ class Scorer:
         self._weights = np.concatenate([model.weights, np.zeros((1, len(model.bias)), np.float32)])
         self._bounds = None
         if len(model.clipped):
-            self._bounds = np.tile(np.array([-np.inf, np.inf], np.float32), (len(self._weights), 1))
+            self._bounds = np.tile(np.array([-np.inf, np.inf, 0, 0], np.float32), (len(self._weights), 1))
             self._bounds[model.clipped] = model.bounds
 
     def score(self, rows: Rows, slots: Array) -> Array:
@@ -67,6 +67,6 @@ class Scorer:
         if self._unit_rows:
             normalise_rows(rows)
         if self._bounds is not None:
-            clip_values(slots, rows.values, self._bounds)
+            replace_outliers(slots, rows.values, self._bounds)
         scores: Array = score_rows(rows.starts, slots, rows.values, self._weights, self._bias)
         return scores

@@ -3,15 +3,17 @@
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows, leading
-from sgdtool.kernels.survey import mark_far, size_range, typical_sizes
+from sgdtool.kernels.survey import find_far, size_range, typical_sizes
 from sgdtool.scaling.units import Units, reciprocals
 
 SAMPLE_ENTRIES = 200_000
 # Sparse features have a common unit if this share of their values belongs to features within this factor of it.
 COMMON_SHARE, COMMON_BAND = 0.8, 6
 STRAY_BAND = 32  # a feature this far from the common unit has one of its own
-LIMIT = 64.0
-GROWN = 8  # a feature whose typical size reaches this is scaled anew
+FAR = 8.0  # in a feature's own unit; 16 standard deviations for a dense one
+GROWN = 3  # a feature with far values is scaled anew if its typical size has reached this
+# What may become of a far value, as (limit, substitute). Dropped, it counts as missing; held, as just far.
+TREATMENTS = {"kept": (np.inf, 0.0), "held": (FAR, FAR), "dropped": (FAR, 0.0)}
 
 
 class AutoUnits(Units):
@@ -19,14 +21,20 @@ class AutoUnits(Units):
         super().__init__()
         self.centre = centre  # only a free bias can absorb a centre
         self.one_factor = one_factor
-        self.limit = np.inf if one_factor else LIMIT
+        self.limit = np.inf if one_factor else FAR
+        self.far_rows = np.zeros(0, np.int64)  # of the last window
+        self._one_unit = True
         self.common = False  # do the sparse features have a common unit?
-        self._safe = np.inf  # no value below this size can be beyond the limit
+        self._safe = np.inf  # no value below this size can be far
 
     def describe(self) -> str:
         parts = [f"{len(self.dense):,} dense features standardised"] if len(self.dense) else []
         if sparse := self.width - len(self.dense):
             parts.append(f"{sparse:,} sparse features {'in one unit' if self.common else 'each in its own unit'}")
+        if self.limit < np.inf and len(self.far_rows):
+            parts.append(
+                f"outliers in {len(self.far_rows):,} rows {'clipped' if self.substitute else 'taken as missing'}"
+            )
         return ", ".join(parts) or "no features"
 
     def observe(self, rows: Rows, width: int, order: Array) -> None:
@@ -38,8 +46,14 @@ class AutoUnits(Units):
         fresh = np.arange(known, width) if known else self._open(rows, leading(rows, order, SAMPLE_ENTRIES, 1000))
         if len(fresh) and not (self.common and self._in_band(extremes).all()):
             self._set_factors(fresh, self._sizes(rows, order, fresh))
+        self.far_rows = np.zeros(0, np.int64)
         if extremes[1] > self._safe and not self.one_factor:
             self._follow_growth(rows, order)
+
+    def treat_far_values(self, treatment: str) -> None:
+        """One of TREATMENTS. Until this is called, they are dropped."""
+        self.limit, self.substitute = TREATMENTS[treatment]
+        self.plain = self._one_unit and (self.limit == np.inf or not self.clipped.any())
 
     def _open(self, rows: Rows, picks: Array) -> Array:
         """Decide on a sample which features are dense, and whether the rest share a unit. Returns those not in it."""
@@ -53,15 +67,12 @@ class AutoUnits(Units):
             self.factors[:] = self.shared = float(np.float32(reciprocals(middle)))
             self.common = bool(weights @ self._in_band(sizes, COMMON_BAND) >= COMMON_SHARE * weights.sum())
             self._set_factors(pooled, sizes)
-        self._safe = min(self._safe, self.limit / self.shared)
+        self._safe = min(self._safe, FAR / self.shared)
         if len(dense):
             self._make_dense(dense)
-            row_of_entry, columns = (
-                np.repeat(np.arange(len(sample)), np.diff(sample.starts)),
-                self.columns[sample.indices],
-            )
+            row_of_entry = np.repeat(np.arange(len(sample)), np.diff(sample.starts))
             matrix = np.zeros((len(sample), 1 + len(dense)))  # sparse features fall in column 0
-            matrix[row_of_entry, columns] = sample.values
+            matrix[row_of_entry, self.columns[sample.indices]] = sample.values
             self.centres[dense], spreads = _robust_moments(matrix[:, 1:], self.centre)
             self._set_factors(dense, spreads, own=True)
         return np.flatnonzero(counts == 0)
@@ -82,21 +93,23 @@ class AutoUnits(Units):
             stray = ~self._in_band(sizes) & (sizes > 0)
             slots, sizes = slots[stray], sizes[stray]
         self.factors[slots] = reciprocals(sizes)
-        self.plain = self.plain and not len(slots)
-        headroom = self.limit / self.factors[slots].astype(np.float64) - np.abs(self.centres[slots])
+        if len(slots):
+            self.plain = self._one_unit = False
+        headroom = FAR / self.factors[slots].astype(np.float64) - np.abs(self.centres[slots])
         self._safe = headroom.min(initial=self._safe)
 
     def _follow_growth(self, rows: Rows, order: Array) -> None:
-        """Values beyond the limit are outliers, to be clipped, unless their whole feature has grown."""
+        """Far values are outliers, unless their whole feature has grown."""
         self._tabulate()
-        marks = np.zeros(self.width, np.uint8)
-        mark_far(rows.indices, rows.values, self.centres, self.factors, self.limit, marks)
-        far = np.flatnonzero(marks)
+        self.far_rows, far = find_far(rows, self, FAR)
         if len(far):
-            self.plain = False
             sizes = self._sizes(rows, order, far)
             grown = sizes * self.factors[far].astype(np.float64) > GROWN
-            self._set_factors(far[grown], sizes[grown], own=True)
+            if grown.any():
+                self._set_factors(far[grown], sizes[grown], own=True)
+                self.far_rows, far = find_far(rows, self, FAR)
+        self.clipped[far] = 1
+        self.plain = self.plain and (self.limit == np.inf or not len(far))
 
 
 def _dense_features(densities: Array) -> Array:

@@ -11,7 +11,7 @@ BLOCK_ROWS, BLOCK_ENTRIES = 1 << 14, 1 << 17  # a block stays in cache between b
 
 
 class Units:
-    """Feature j is learned as (x - centres[j]) · factors[j], held within ±limit.
+    """Feature j is learned as (x - centres[j]) · factors[j], or as ±substitute if that is beyond ±limit.
 
     Only the `dense` features have a centre, as centring gives an absent feature a value.
     """
@@ -19,13 +19,13 @@ class Units:
     def __init__(self, unit_rows: bool = False) -> None:
         self.unit_rows = unit_rows
         self.width = 0
-        self.limit = np.inf
+        self.limit, self.substitute = np.inf, 0.0
         self.shared = 1.0  # the factor of a feature that has none of its own
         self.plain = True  # so far the shared factor is all there is to do
         self.factors = np.zeros(0, np.float32)
         self.centres = np.zeros(0, np.float32)
         self.columns = np.zeros(0, np.int32)  # place among the dense features, from 1; 0 for the others
-        self.clipped = np.zeros(0, np.uint8)
+        self.clipped = np.zeros(0, np.uint8)  # marks the features that have had far values
         self.dense = np.zeros(0, np.uint32)
 
     def observe(self, rows: Rows, width: int, order: Array) -> None:
@@ -57,22 +57,24 @@ class Units:
 
     def absent_values(self) -> Array:
         """What each dense feature is in a row that lacks it."""
-        values: Array = np.clip(-self.centres[self.dense] * self.factors[self.dense], -self.limit, self.limit)
-        return values
+        values = -self.centres[self.dense] * self.factors[self.dense]
+        return np.where(np.abs(values) > self.limit, np.copysign(np.float32(self.substitute), values), values)
 
     def fold(self, weights: Array, bias: Array) -> tuple[Array, Array, Array, Array]:
-        """Weights and bias for features as written, then the slots that were clipped and their (low, high) bounds.
+        """Weights and bias for features as written, then the slots that were clipped and their bounds, as in `Model`.
 
         `weights` is overwritten.
         """
         folded = np.multiply(weights, self.all_factors, out=weights).astype(np.float32, copy=False)
-        clipped = np.flatnonzero(self.clipped)
-        reach = np.outer(self.limit / self.factors[clipped].astype(np.float64), [-1, 1])
+        clipped = np.flatnonzero(self.clipped if self.limit < np.inf else [])
+        edges = np.array([-self.limit, self.limit, -self.substitute, self.substitute])
         largest = np.finfo(np.float32).max
-        bounds = np.clip(self.centres[clipped, None] + reach, -largest, largest).astype(np.float32)
+        bounds = self.centres[clipped, None] + edges / self.factors[clipped, None]
+        bounds = np.clip(bounds, -largest, largest).astype(np.float32)
         # The rounded weights go into the bias, so that they cancel an offset exactly.
         bias = bias - self.centres[self.dense].astype(np.float64) @ folded[self.dense]
-        bias += np.clip(0, bounds[:, 0], bounds[:, 1]).astype(np.float64) @ folded[clipped]
+        at_zero = np.where(bounds[:, 0] > 0, bounds[:, 2], np.where(bounds[:, 1] < 0, bounds[:, 3], 0))
+        bias += at_zero.astype(np.float64) @ folded[clipped]
         return folded, bias, clipped, bounds
 
     def _gather(self, rows: Rows, picks: Array, room: Rows) -> Rows:

@@ -31,23 +31,33 @@ class Basis:
 NO_BASIS = Basis(np.zeros(0, np.uint32), np.zeros((0, 0), np.float32), np.zeros(0), 1)
 
 
-def principal_bases(slots: Array, sample: Array, rows: int, penalties: Array | None) -> list[Basis]:
+def batch_rows(width: int, rows: int) -> int:
+    return max(1, min(max(width // 4, LEAST_BATCH), rows // 16))
+
+
+def principal_bases(
+    slots: Array, sample: Array, rows: int, penalties: Array | None, whole: bool = False
+) -> list[Basis]:
     """The bases worth trying, in each of which the columns of `sample` are uncorrelated.
 
-    `penalties` gives each feature's multiple of λ, unless all are 1. `rows` is how many there are at least to learn.
+    `penalties` gives each feature's multiple of λ, unless all are 1. There are at least `rows` rows to learn, and
+    with `whole` no more.
     """
     count, width = sample.shape
-    variances, axes = np.linalg.eigh((sample.T @ sample).astype(np.float64) / count)
-    mean = variances.mean() or 1
-    # A sample understates its least variances, the more so the fewer rows it has for each column.
-    stretch = mean / (np.maximum(variances, 0) + mean * max(1e-6, (width / count) ** 2 / 2))
+    sample = sample.astype(np.float64)
+    variances, axes = np.linalg.eigh(sample.T @ sample / count)
+    shares = variances / (variances.mean() or 1)
+    # A sample understates its least variances, the more so the fewer rows it has for each column, and later rows
+    # may wake a direction that is still in these.
+    ridge = max((width / count) ** 3, 1e-9 if whole else 1e-5)
+    stretch = np.where(shares > 1e-11, 1 / (np.maximum(shares, 0) + ridge), 1)
     white = (axes * np.sqrt(stretch)).T
     if penalties is None:
         choices = [(axes.T, np.ones(width)), (white, stretch)]
     else:  # any rotation keeps the features white; take the one that separates the penalty
         rotation, roots, _ = np.linalg.svd(white * np.sqrt(penalties))
         choices = [(rotation.T @ white, roots**2)]
-    batch = max(1, min(max(width // 4, LEAST_BATCH), rows // 64))
+    batch = batch_rows(width, rows)
     return [Basis(slots, np.ascontiguousarray(turn, np.float32), multiples, batch) for turn, multiples in choices]
 
 

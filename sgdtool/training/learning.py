@@ -11,8 +11,8 @@ from sgdtool.solvers.base import Solver
 from sgdtool.tasks import Task, carry_outputs
 from sgdtool.training.problem import Problem
 
-CHECK_WORK, FEWEST_CHECK_ROWS, MOST_CHECK_ROWS = 1.5e6, 500, 20_000
-BOLDER = 1.25  # the step is too small if scores this much larger would do better
+CHECK_WORK = 1.5e6
+BOLDER = 1.5  # the step is too small if scores this much larger would do better
 RUINED = 100  # a loss this many times that of a constant means divergence
 
 
@@ -20,7 +20,7 @@ class Learning:
     def __init__(self, problem: Problem, task: Task, solver: Solver, penalty: float) -> None:
         self.problem, self.task, self.solver, self.penalty = problem, task, solver, penalty
         self.classes = task.classes  # those that the solver's outputs stand for
-        self._check_rows = int(np.clip(CHECK_WORK / problem.row_work, FEWEST_CHECK_ROWS, MOST_CHECK_ROWS))
+        self._check_rows = problem.rows_for(CHECK_WORK)
 
     def keep_up(self, rows: Rows) -> None:
         """Make room for the features and classes that have appeared. `rows` are the encoded window."""
@@ -31,18 +31,17 @@ class Learning:
             self.solver.change_outputs(sources, factors, self.problem.start)
             self.classes = self.task.classes
 
-    def learn(self, rows: Rows, order: Array, adjust_step: bool) -> Array:
-        """Returns the rows' tally. With `adjust_step`, the step is checked as the rows double."""
+    def learn(self, rows: Rows, order: Array, raise_step: bool) -> Array:
+        """Returns the rows' tally. With `raise_step`, the step is checked as the rows double."""
         tally = np.zeros_like(self.solver.tally)
         while len(order):
             seen = self.solver.seen
-            due = self._check_rows << (seen // self._check_rows).bit_length() if adjust_step else np.inf
+            due = self._check_rows << max((seen // self._check_rows).bit_length(), 1) if raise_step else np.inf
             count = int(min(due - seen, len(order)))
             tally += self.problem.learn(self.solver, rows, order[:count])
             order = order[count:]
-            if len(order):
-                factor = self._step_factor(rows, order[: self._check_rows])
-                self.solver.recipe = replace(self.solver.recipe, eta0=factor * self.solver.recipe.eta0)
+            if len(order) and self._timid(rows, order[: self._check_rows]):
+                self.solver.recipe = replace(self.solver.recipe, eta0=2 * self.solver.recipe.eta0)
         if not np.isfinite(tally).all():
             raise self._diverged()
         return tally
@@ -82,26 +81,21 @@ class Learning:
         if not own <= RUINED * bar and loss.name != "perceptron":
             raise self._diverged()
 
-    def _step_factor(self, rows: Rows, picks: Array) -> float:
-        """2 if larger scores would clearly lower the cost on these unlearned rows, ½ if smaller ones would, or 1.
-
-        Weights that lag behind the data are too small, and noisy ones are too large.
-        """
+    def _timid(self, rows: Rows, picks: Array) -> bool:
+        """Would larger scores clearly lower the cost on these unlearned rows? Then the weights lag behind the data."""
         problem = self.problem
         weights, bias = self.solver.weights(), self.solver.intercepts()
         scores = problem.scores(weights, bias, rows, picks)
         targets, row_weights = rows.labels[picks], rows.weights[picks]
         # Stretching about the curvature-weighted mean cannot stand in for a change of bias.
-        nudge = (BOLDER - 1) * scores.std() * (-1) ** np.arange(scores.shape[1])  # softmax ignores equal nudges
+        nudge = 0.2 * scores.std() * (-1) ** np.arange(scores.shape[1])  # softmax ignores equal nudges
         above, below = (problem.loss.assess(scores + way * nudge, targets)[2] for way in (1, -1))
         curvatures = np.abs(above - below) * row_weights[:, None] + 1e-30
         pivot = np.average(scores, axis=0, weights=curvatures)
-        now, penalty = problem.loss.assess(scores, targets)[0], problem.penalty_term(weights, bias, self.penalty)
-        for stretch, factor in ((BOLDER, 2), (1 / BOLDER, 0.5)):
-            gains = (now - problem.loss.assess(pivot + stretch * (scores - pivot), targets)[0]) * row_weights
-            if gains.mean() - (stretch**2 - 1) * penalty > gains.std() / np.sqrt(len(gains)):
-                return factor
-        return 1
+        now, bolder = (problem.loss.assess(pivot + k * (scores - pivot), targets)[0] for k in (1, BOLDER))
+        gains = (now - bolder) * row_weights
+        price = (BOLDER**2 - 1) * problem.penalty_term(weights, bias, self.penalty)
+        return bool(gains.mean() - price > gains.std() / np.sqrt(len(gains)))
 
     def _diverged(self) -> SgdtoolError:
         settings = self.problem.settings

@@ -17,10 +17,12 @@ from sgdtool.data.sources import Source, describe
 from sgdtool.data.windows import AHEAD, Window, fill_windows
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.model.linear import Model
+from sgdtool.scaling.auto import AutoUnits
 from sgdtool.settings import BALANCED, Settings
 from sgdtool.tasks import Task, check_labels
 from sgdtool.training.figures import Progressive, TestSet
 from sgdtool.training.learning import Learning
+from sgdtool.training.outliers import choose_treatment
 from sgdtool.training.problem import Problem, units_for
 from sgdtool.training.search import Plan, make_plan
 from sgdtool.training.summary import is_imbalanced, summarise
@@ -117,11 +119,14 @@ class Training:
         settings, task, feed = self._settings, self._task, self._feed
         self._observe(first, order)
         rows = task.encode(first.rows)
-        problem = Problem(settings, task, self._units, rows, order if settings.shuffle else order[:UNSHUFFLED_SAMPLE])
+        sample = order if settings.shuffle else order[:UNSHUFFLED_SAMPLE]
+        problem = Problem(settings, task, self._units, rows, sample, feed.small)
+        if isinstance(self._units, AutoUnits) and len(self._units.far_rows):
+            self._units.treat_far_values(choose_treatment(problem, self._units, rows, order))
         penalty = settings.scaled_lambda if settings.l2 is None else settings.l2
         if settings.c is not None:
             penalty = 1 / (settings.c * float(task.weighted_totals.sum()))
-        plan = make_plan(problem, rows, feed.small, penalty, task.rows, self._threads)
+        plan = make_plan(problem, rows, penalty, task.rows, self._threads)
         self._observer.on_plan(summarise(problem, task, plan, feed), plan.epochs, is_imbalanced(task))
         return Learning(problem, task, problem.solver(plan.choice), plan.choice.penalty), plan
 
@@ -136,7 +141,7 @@ class Training:
         settings, task, solver = self._settings, self._task, learning.solver
         sorted_from, replayed = self._feed.sorted_from, self._feed.counted
         searched_over_epochs = self._feed.small and epochs > 1
-        adjust_step = epoch == 1 and not searched_over_epochs and settings.schedule == "adaptive" and not settings.eta0
+        raise_step = epoch == 1 and not searched_over_epochs and settings.schedule == "adaptive" and not settings.eta0
         progressive = Progressive(settings.regression)
         for window, order in windows:
             if epoch == 1 and solver.seen:
@@ -145,7 +150,7 @@ class Training:
             learning.keep_up(rows)
             if window.fresh_start and settings.average_start is None:
                 solver.restart_average()
-            progressive.add(task, learning.learn(rows, order, adjust_step))
+            progressive.add(task, learning.learn(rows, order, raise_step))
             if replayed:
                 self._observer.on_rows(len(rows), task.rows)
         task.check_complete()

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from functools import cached_property
+
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows, leading
@@ -14,13 +16,14 @@ from sgdtool.scaling.units import BLOCK_ROWS, Units
 from sgdtool.settings import Settings
 from sgdtool.solvers.adaptive import AdaptiveSolver
 from sgdtool.solvers.base import Recipe, Solver
-from sgdtool.solvers.dense import NO_BASIS, Basis, principal_bases
+from sgdtool.solvers.dense import NO_BASIS, Basis, batch_rows, principal_bases
 from sgdtool.solvers.uniform import UniformSolver
 from sgdtool.tasks import Task
 
 MOST_DECORRELATED = 1024
 ROWS_FOR_EACH_DECORRELATED = 6
-PATIENCE = 6  # a feature's step holds for about this many of its rows before it falls
+PATIENCE = 6  # a feature's step holds for about this many telling rows
+TELLING_ROWS = 100
 SAMPLE_ENTRIES = 100_000
 SAMPLE_SCORES = 200_000
 
@@ -45,9 +48,13 @@ def units_for(settings: Settings) -> Units:
 
 
 class Problem:
-    def __init__(self, settings: Settings, task: Task, units: Units, rows: Rows, sample: Array) -> None:
-        """`rows` are encoded, `units` has observed them, and `sample` picks those that may be looked at."""
-        self.settings, self.units = settings, units
+    def __init__(self, settings: Settings, task: Task, units: Units, rows: Rows, sample: Array, small: bool) -> None:
+        """`rows` are encoded, `units` has observed them, and `sample` picks those that may be looked at.
+
+        A `small` input has no other rows.
+        """
+        self.small = small
+        self.settings, self.units, self._rows, self._sample = settings, units, rows, sample
         picked = replace(rows, labels=rows.labels[sample], weights=rows.weights[sample])
         self.loss = Loss.chosen(settings, picked.labels)
         self.start = task.constant(self.loss, picked) * (settings.bias == "free")
@@ -58,19 +65,26 @@ class Problem:
         targets, weights = np.r_[rows.labels[few], extra], np.r_[rows.weights[few], np.ones(len(extra))]
         losses, _, slopes = self.loss.assess(np.tile(self.start, (len(targets), 1)), targets)
         self.start_loss = float(np.mean(losses * weights)) or 1.0
-        self.start_gradient = float(np.mean(np.square(slopes).sum(axis=1) * weights**2)) or 1.0  # squared
+        squares = np.square(slopes).sum(axis=1) * weights**2
+        self.start_gradient = float(squares.mean()) or 1.0  # squared
+        # 1 if all rows have gradients of one size; about 1,000 if one row in 1,000 carries them.
+        self.rarity = max(float(np.mean(np.square(squares / self.start_gradient))), 1)
 
         few = leading(rows, sample, SAMPLE_ENTRIES)
         values = np.concatenate([block.values.astype(np.float64) for block in units.blocks(rows, few)])
         self.size = float(values @ values / len(values)) if values.any() else 1.0  # of a value, squared
         self.row_entries = len(values) / len(few)
 
-        self.bases = [NO_BASIS]
-        if settings.scale == "auto" and settings.schedule == "adaptive" and len(units.dense):
-            slots = units.dense[:MOST_DECORRELATED]
-            few = sample[: max(ROWS_FOR_EACH_DECORRELATED * len(slots), 1_000_000 // len(units.dense))]
-            matrix = units.dense_matrix(rows, few)[:, : len(slots)]
-            self.bases = principal_bases(slots, matrix, len(rows), self._multiples(slots))
+    @cached_property
+    def bases(self) -> list[Basis]:
+        """The ways to decorrelate the dense features, with the likeliest first."""
+        dense = self.units.dense
+        if not (self.settings.scale == "auto" and self.settings.schedule == "adaptive" and len(dense)):
+            return [NO_BASIS]
+        slots = dense[:MOST_DECORRELATED]
+        few = self._sample[: max(ROWS_FOR_EACH_DECORRELATED * len(slots), 1_000_000 // len(dense))]
+        matrix = self.units.dense_matrix(self._rows, few)[:, : len(slots)]
+        return principal_bases(slots, matrix, len(self._rows), self._multiples(slots), self.small)
 
     @property
     def natural_step(self) -> float:
@@ -85,22 +99,28 @@ class Problem:
     def row_work(self) -> float:
         """The cost of learning a row. The unit is about a nanosecond on a recent core, but no clock is read."""
         outputs = len(self.start)
-        return 60 + 12 * outputs + self.row_entries * (4 + 0.5 * outputs)
+        width = min(len(self.units.dense), MOST_DECORRELATED)
+        turning = 0.15 * outputs * width**2 / batch_rows(width, len(self._rows))
+        return 60 + 12 * outputs + self.row_entries * (4 + 0.5 * outputs) + turning
 
-    def solver(self, choice: Choice) -> Solver:
+    def rows_for(self, work: float) -> int:
+        """As many rows as `work` pays for, or more if too few of those would tell anything."""
+        return int(max(work / self.row_work, 500, min(TELLING_ROWS * self.rarity, 200_000)))
+
+    def solver(self, choice: Choice, schedule: str | None = None) -> Solver:
         settings = self.settings
         recipe = Recipe(
             loss=self.loss,
-            schedule=settings.schedule,
+            schedule=schedule or settings.schedule,
             averaged=settings.algorithm == "asgd",
             average_start=settings.average_start,
             eta0=choice.eta0,
             penalty=choice.penalty * self.units.shared**2 if settings.penalty_as_written else choice.penalty,
             bias_rate=0.0 if settings.bias == "none" else self.size,  # as for a feature of typical size
             bias_penalty=choice.penalty if settings.bias == "penalised" else 0.0,
-            noise=PATIENCE * self.start_gradient * self.size,
+            noise=PATIENCE * self.rarity * self.start_gradient * self.size,
         )
-        adaptive = settings.schedule == "adaptive"
+        adaptive = recipe.schedule == "adaptive"
         solver = AdaptiveSolver(recipe, self.start, choice.basis) if adaptive else UniformSolver(recipe, self.start)
         self.fit_to_units(solver)
         return solver

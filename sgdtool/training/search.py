@@ -30,11 +30,9 @@ class Plan:
     validated: bool = False  # was the penalty chosen on held-out rows?
 
 
-def make_plan(
-    problem: Problem, rows: Rows, small: bool, given_penalty: float | None, known_rows: int, threads: int
-) -> Plan:
-    """`rows` are the first window, which is the whole input if that is `small`."""
-    settings = problem.settings
+def make_plan(problem: Problem, rows: Rows, given_penalty: float | None, known_rows: int, threads: int) -> Plan:
+    """`rows` are the first window."""
+    settings, small = problem.settings, problem.small
     penalty = given_penalty
     if penalty is None:
         # In one pass over a large input, adaptive steps and averaging regularise enough, and are faster without.
@@ -43,7 +41,7 @@ def make_plan(
     with ThreadPoolExecutor(threads) as pool:
         trials = Trials(problem, rows, pool)
         if not small or settings.epochs == 1:
-            start = Choice(settings.eta0 or 3 * problem.natural_step, penalty, problem.bases[0])
+            start = Choice(settings.eta0 or problem.natural_step, penalty, problem.bases[0])
             return Plan(trials.tune_steps(start, trials.probe), settings.epochs or 1)
 
         start = Choice(settings.eta0 or trials.multi_pass_step, penalty, problem.bases[0])
@@ -86,7 +84,7 @@ class Trials:
     def __init__(self, problem: Problem, rows: Rows, pool: ThreadPoolExecutor) -> None:
         self._problem, self._rows, self._pool = problem, rows, pool
         self._settings = problem.settings
-        self._probe = self._order(np.arange(len(rows)), epochs=1)[: max(int(PROBE_WORK / problem.row_work), 200)]
+        self._probe = self._order(np.arange(len(rows)), epochs=1)[: problem.rows_for(PROBE_WORK)]
 
     @property
     def multi_pass_step(self) -> float:
@@ -103,7 +101,7 @@ class Trials:
         """The penalty and the steps that do best on held-out rows."""
         measure = self.held_out_loss(folds, epochs)
         # A gain of less than a share of one row's loss proves nothing, and separable rows would offer it forever.
-        tolerance = 0.1 * self._problem.start_loss * FOLDS / (folds * len(self._rows))
+        tolerance = 0.4 * self._problem.start_loss * FOLDS / (folds * len(self._rows))
         penalty = descend(lambda penalty: measure(replace(start, penalty=penalty)), start.penalty, 10, tolerance)
         return self.tune_steps(replace(start, penalty=penalty), measure, tolerance)
 
