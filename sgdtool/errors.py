@@ -16,6 +16,12 @@ class UsageError(SgdtoolError):
     status = 2
 
 
+class GateError(SgdtoolError):
+    """The model is not as good as --require or --keep-best asks."""
+
+    status = 3
+
+
 def printable(text: str) -> str:
     """`text` with whatever a terminal would act on, or hide, spelled as an escape."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

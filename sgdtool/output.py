@@ -44,6 +44,18 @@ def writing(path: str) -> Iterator[BinaryIO]:
             yield stream
 
 
+def discard(path: str) -> None:
+    """Remove a file that has served its purpose, and whatever a killed run left of its next version."""
+    for name in (path, _partial_for(os.path.realpath(path))):
+        with suppress(OSError):
+            os.unlink(name)
+
+
+def _partial_for(target: str) -> str:
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".{name}.partial")
+
+
 @contextmanager
 def _closing(stream: BinaryIO) -> Iterator[BinaryIO]:
     """Unlike `with stream`, this lets no second failure, from flushing, hide the first."""
@@ -62,8 +74,7 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
     target = os.path.realpath(path)
     if os.path.exists(target) and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    folder, name = os.path.split(target)
-    partial = os.path.join(folder, f".{name}.partial")
+    partial = _partial_for(target)
     with _closing(_claim(partial, path)) as stream:
         try:
             yield stream

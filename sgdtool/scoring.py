@@ -1,31 +1,36 @@
 """Stream data through a model: predictions and evaluation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from sgdtool.data.reader import Reading, read_blocks
+from sgdtool.data.reader import Block, Reading, read_blocks
 from sgdtool.data.rows import Array, Rows
 from sgdtool.data.sources import Source, describe
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.kernels.spell import spell_table
+from sgdtool.metrics.coverage import Coverage
 from sgdtool.metrics.report import Report, tally_for
 from sgdtool.model.linear import Model
 from sgdtool.tasks import check_labels, spell_label, spell_labels
 
+Result = TypeVar("Result")
 
-def predict_text(model: Model, sources: list[Source], output: str, reading: Reading) -> Iterator[bytearray]:
-    """A line for each row, in input order, a block at a time."""
+FEW_OUTPUTS = 16  # with more, blocks shrink, so that their scores take no more memory
+
+
+def predict_text(model: Model, sources: list[Source], output: str, reading: Reading) -> Iterator[bytes | bytearray]:
+    """A line for each row, in input order, a block at a time. A skipped line gives `nan`."""
     if output == "proba" and model.loss.name != "log":
         raise UsageError(f"--output proba needs a model trained with --loss log, and this one's is {model.loss.name}")
-    scorer = model.scorer
+    columns = 1 if output == "label" else len(model.bias)
 
-    def spell(rows: Rows) -> tuple[bytearray, Array]:
-        scores = scorer.score(rows, scorer.features.look_up(rows.indices))
+    def spell(scores: Array) -> tuple[bytearray, Array]:
         if model.loss.regression:
-            with np.errstate(over="ignore"):
-                table = model.values(scores)
+            table = model.values(scores)
         elif output == "label":
             table = model.classes[model.chosen(scores), None]
         else:
@@ -33,33 +38,27 @@ def predict_text(model: Model, sources: list[Source], output: str, reading: Read
         overflowed = ~np.isfinite(table[:, 0])
         return bytearray() if overflowed.any() else spell_table(table), overflowed
 
-    for block in read_blocks(sources, reading, spell):
-        text, overflowed = block.extra
+    for block, (text, overflowed) in _scored(model, sources, reading, Coverage(model.scorer.features), spell):
         block.refuse(overflowed, lambda _: "the predicted count is too large to represent")
+        if block.faults:
+            lines = text.splitlines(keepends=True)
+            for fault in reversed(block.faults):
+                lines.insert(fault.rows_before, bytearray(b" ".join([b"nan"] * columns) + b"\n"))
+            text = bytearray().join(lines)
         yield text
 
 
 def evaluate(model: Model, sources: list[Source], reading: Reading) -> Report:
-    scorer, tally = model.scorer, tally_for(model)
-
-    def score(rows: Rows) -> tuple[Array, int]:
-        slots = scorer.features.look_up(rows.indices)
-        return scorer.score(rows, slots), int(np.count_nonzero(slots == scorer.features.count))
-
-    entries = unseen = weight = 0.0
-    for block in read_blocks(sources, reading, score):
+    tally, coverage, weighs = tally_for(model), Coverage(model.scorer.features), False
+    for block, scores in _scored(model, sources, reading, coverage, lambda scores: scores):
         check_labels(block, model.loss.name)
-        labels = block.rows.labels
-        block.refuse(third_labels(model, labels), partial(third_label_cause, model, labels))
-        tally.add(block.rows, block.extra[0])
-        entries, unseen, weight = (
-            entries + block.rows.entries,
-            unseen + block.extra[1],
-            weight + block.rows.weights.max(),
-        )
-    if not weight:
+        block.refuse(third_labels(model, block.rows.labels), partial(third_label_cause, model, block.rows.labels))
+        if len(block.rows):
+            tally.add(block.rows, scores)
+            weighs = weighs or bool(block.rows.weights.any())
+    if not weighs:
         raise SgdtoolError(f"{describe(sources)}: {'every row has weight 0' if tally.rows else 'no rows'}")
-    return tally.report() | {"unseen_features": unseen / max(entries, 1)}
+    return tally.report() | {"unseen_features": coverage.unseen_share}
 
 
 def third_labels(model: Model, labels: Array) -> Array:
@@ -72,3 +71,20 @@ def third_label_cause(model: Model, labels: Array, label: float) -> str:
         f"label {spell_label(label)} is not one of the model's two classes: "
         f"the model has {spell_labels(model.classes)}, and the data has {spell_labels(np.unique(labels))}"
     )
+
+
+def _scored(
+    model: Model, sources: list[Source], reading: Reading, coverage: Coverage, then: Callable[[Array], Result]
+) -> Iterator[tuple[Block[object], Result]]:
+    """Each block, with what `then` makes of its scores on the thread that parsed it."""
+    scorer = model.scorer
+
+    def score(rows: Rows) -> tuple[int, Result]:
+        slots = scorer.features.look_up(rows.indices)
+        return int(np.count_nonzero(slots == scorer.features.count)), then(scorer.score(rows, slots))
+
+    for block in read_blocks(sources, replace(reading, shrink=-(-len(model.bias) // FEW_OUTPUTS)), score):
+        coverage.add(block.rows.indices, block.extra[0])
+        yield block, block.extra[1]
+    if warning := coverage.warning():
+        reading.on_warning(f"{describe(sources)}: {warning}")

@@ -14,6 +14,11 @@ SCALINGS = ("auto", "none", "unit", "maxabs", "minmax", "standard", "whiten")
 BIASES = ("free", "penalised", "none")
 BALANCED = "balanced"
 LOSS_OPTIONS = {"huber": "delta", "epsilon-insensitive": "epsilon", "quantile": "quantile"}
+FOR_ONE_RUN = ("epochs", "seed", "max_rows", "weighted")  # what a resumed run may set anew
+
+
+def option_name(setting: str) -> str:
+    return {"l2": "--lambda", "c": "-C", "shuffle": "--no-shuffle"}.get(setting, "--" + setting.replace("_", "-"))
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Settings:
     shuffle: bool = True
     seed: int = 0
     max_rows: int | None = None
+    half_life: int | None = None
 
     def __post_init__(self) -> None:
         self._check_ranges()
@@ -49,12 +55,22 @@ class Settings:
         for loss, option in LOSS_OPTIONS.items():
             if getattr(self, option) is not None and self.loss != loss:
                 raise UsageError(f"--{option} needs --loss {loss}")
+        if self.half_life and (self.average_start is not None or (self.epochs or 1) > 1):
+            raise UsageError(
+                "--half-life takes one pass, and sets the average itself; drop --epochs and --average-start"
+            )
+        if self.half_life:
+            object.__setattr__(self, "shuffle", False)  # the order of the rows is their age
         if self.class_weight and self.regression:
             raise UsageError(f"--class-weight needs classes, and --loss {self.loss} is a regression")
 
     @property
     def regression(self) -> bool:
         return self.loss in REGRESSION_LOSSES
+
+    @property
+    def given_lambda(self) -> float | None:
+        return self.scaled_lambda if self.l2 is None else self.l2
 
     @property
     def penalty_as_written(self) -> bool:
@@ -66,26 +82,12 @@ class Settings:
         for option, names in choices.items():
             if getattr(self, option) not in names:
                 raise UsageError(f"--{option} must be one of {', '.join(names)}")
-        positive = {
-            "-C": self.c,
-            "--eta0": self.eta0,
-            "--delta": self.delta,
-            "--epochs": self.epochs,
-            "--max-rows": self.max_rows,
-        }
-        not_negative = {
-            "--lambda": self.l2,
-            "--scaled-lambda": self.scaled_lambda,
-            "--epsilon": self.epsilon,
-            "--average-start": self.average_start,
-            "--seed": self.seed,
-        }
-        for option, value in positive.items():
-            if value is not None and not 0 < value < math.inf:
-                raise UsageError(f"{option} must be a finite number above 0, not {value}")
-        for option, value in not_negative.items():
-            if value is not None and not 0 <= value < math.inf:
-                raise UsageError(f"{option} must be a finite number, 0 or more, not {value}")
+        for name in ("c", "eta0", "delta", "epochs", "max_rows", "half_life"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise UsageError(f"{option_name(name)} must be a finite number above 0, not {value}")
+        for name in ("l2", "scaled_lambda", "epsilon", "average_start", "seed"):
+            if (value := getattr(self, name)) is not None and not 0 <= value < math.inf:
+                raise UsageError(f"{option_name(name)} must be a finite number, 0 or more, not {value}")
         if self.quantile is not None and not 0 < self.quantile < 1:
             raise UsageError(f"--quantile must lie between 0 and 1, not {self.quantile}")
         if not isinstance(self.class_weight, str):

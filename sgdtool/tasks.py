@@ -1,20 +1,30 @@
 """Labels to targets: which labels are legal, the classes found so far, and what each row weighs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sgdtool.data.reader import Block
+from sgdtool.data.features import FeatureIndex
+from sgdtool.data.parallel import made_ahead
+from sgdtool.data.reader import Block, Reading, read_blocks
 from sgdtool.data.rows import Array, Rows
+from sgdtool.data.sources import Source, describe
+from sgdtool.data.windows import AHEAD, Window, fill_windows
 from sgdtool.errors import SgdtoolError
 from sgdtool.kernels.classes import find_classes
 from sgdtool.losses import Loss
 from sgdtool.settings import BALANCED, REGRESSION_LOSSES, Settings
+from sgdtool.state import State, restore, state_of
 
 MOST_CLASSES = 4096
 LARGEST_CLASS_LABEL = 10**15  # exact in a double, and so on output
 TRY_REGRESSION = "for a regression, pass --loss squared"
+
+
+class NoRowsError(SgdtoolError):
+    pass
 
 
 def spell_label(label: float) -> str:
@@ -35,6 +45,21 @@ def check_labels(block: Block[Any], loss: str) -> None:
         block.refuse(wrong, lambda label: f"label {label!r} is no class (an integer, to 15 digits); {TRY_REGRESSION}")
 
 
+def read_windows(sources: list[Source], reading: Reading, loss: str, features: FeatureIndex) -> Iterator[Window]:
+    """At least one window, of labels that are legal for `loss`, read ahead of its use."""
+
+    def checked() -> Iterator[Rows]:
+        count = 0
+        for block in read_blocks(sources, reading, lambda rows: None):
+            check_labels(block, loss)
+            count += len(block.rows)
+            yield block.rows
+        if not count:
+            raise NoRowsError(f"{describe(sources)}: no rows")
+
+    return made_ahead(fill_windows(checked(), features), AHEAD)
+
+
 def weights_by_class(classes: Array, pairs: Any) -> Array:
     given = dict(pairs)
     return np.array([given.get(label, 1.0) for label in classes.tolist()])
@@ -43,6 +68,8 @@ def weights_by_class(classes: Array, pairs: Any) -> Array:
 class Task:
     """What training has seen of the labels. Classes are found as they appear, and kept in ascending order."""
 
+    SAVED = ("classes", "totals", "rows")
+
     def __init__(self, settings: Settings, input_name: str) -> None:
         self._settings = settings
         self._input_name = input_name
@@ -50,6 +77,13 @@ class Task:
         self.totals = np.zeros(1 if settings.regression else 0)  # the rows' own weight, by class
         self.rows = 0
         self._balance: dict[float, float] = {}
+
+    def state(self) -> State:
+        return state_of(self, self.SAVED) | {"balance": np.array(list(self._balance.items())).reshape(-1, 2)}
+
+    def restore(self, state: State) -> None:
+        restore(self, state, self.SAVED)
+        self._balance = dict(state["balance"].tolist())
 
     def count(self, rows: Rows) -> None:
         """Take note of rows that have not been counted before."""
@@ -118,11 +152,13 @@ class Task:
         return replace(rows, labels=places.astype(np.float64), weights=weights)
 
     def constant(self, loss: Loss, encoded: Rows) -> Array:
-        """Scores that do well on these rows with no features. Half a row of each class keeps them finite."""
+        """Where the bias starts: if it is free, at the scores that do well on these rows with no features."""
+        if self._settings.bias != "free":
+            return np.zeros(len(self.classes) if len(self.classes) > 2 else 1)
         weights = encoded.weights.astype(np.float64)
         if loss.regression:
             return loss.constant_for_targets(encoded.labels, weights if weights.any() else weights + 1)
-        totals = np.bincount(encoded.labels.astype(np.int64), weights, max(len(self.classes), 2))
+        totals: Array = np.bincount(encoded.labels.astype(np.int64), weights, max(len(self.classes), 2))
         totals = totals * (np.count_nonzero(totals) > 1) + 0.5  # one class alone says nothing of the shares
         return loss.constant_for_shares(totals / totals.sum())
 

@@ -68,10 +68,8 @@ def as_rows(x, y, weights=None, first_index=0, index_type=np.uint32):
     )
 
 
-def train(*paths, threads=None, observer=None, **settings):
-    return loop.train(
-        find_sources(paths), Settings(**settings), Reading(threads=threads), [], observer or loop.Observer()
-    )
+def train(*paths, threads=None, **settings):
+    return loop.train(loop.Job(find_sources(paths), Settings(**settings), Reading(threads=threads)))
 
 
 def fit(x, y, weights=None, **settings):

@@ -98,7 +98,9 @@ def test_the_same_rows_give_the_same_bytes(tiny_windows, epochs, is_sorted):
     Path("b").write_bytes(b"".join(lines[1234:]).replace(b"\n", b" # padding\r\n"))
 
     def saved(*paths, **options):
-        write_model(train(*paths, epochs=epochs, **options), stream := io.BytesIO())
+        model = train(*paths, epochs=epochs, **options)
+        del model.state["sources"]  # the one part that depends on the bytes
+        write_model(model, stream := io.BytesIO())
         return stream.getvalue()
 
     assert saved("whole.svm", threads=1) == saved("a.gz", "b", threads=3) != saved("whole.svm", seed=1)

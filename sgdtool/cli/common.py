@@ -1,7 +1,9 @@
 """What the commands share: arguments, standard output, and the progress bar."""
 
+import signal
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -10,6 +12,7 @@ from sgdtool.data.sources import Source
 from sgdtool.errors import failing_as
 
 PATH = click.Path(allow_dash=True, readable=False)  # for completion; a missing file is bad input, not wrong usage
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 BAR_DELAY = 0.3  # seconds; a shorter run shows no bar
 
 data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
@@ -17,11 +20,23 @@ model_argument = click.argument("model_path", metavar="MODEL", type=PATH)
 threads_option = click.option(
     "--threads", type=click.IntRange(1, 256), metavar="N", help="Threads that parse.  [default: one a core, up to 8]"
 )
+skip_option = click.option(
+    "--skip-bad-lines",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Put up with N lines that cannot be parsed.",
+)
 
 
-def say(line: str) -> None:
-    with failing_as("cannot write to standard output"):
-        click.echo(line)
+def ignore_stop_signals() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def say(line: str, err: bool = False) -> None:
+    with failing_as(f"cannot write to standard {'error' if err else 'output'}"):
+        click.echo(line, err=err)
 
 
 def align(rows: Iterable[Iterable[str]], left: int = 0) -> list[str]:
@@ -61,14 +76,16 @@ class Progress:
         if (bar := self._bar) is not None:
             bar.update(count)
 
-    def say(self, line: str) -> None:
+    def say(self, line: str, err: bool = False) -> None:
         """Print a line without running it into the bar."""
-        if self._bar is None:
-            say(line)
-            return
-        with self._bar.get_lock():
-            self._bar.clear(nolock=True)
-            say(line)
+        bar = self._bar
+        with nullcontext() if bar is None else bar.get_lock():
+            if bar is not None:
+                bar.clear(nolock=True)
+            say(line, err)
+
+    def warn(self, warning: str) -> None:
+        self.say(f"sgdtool: warning: {warning}", err=True)
 
     def close(self) -> None:
         bar, self._bar = self._bar, None

@@ -2,18 +2,34 @@
 
 import json
 
-from sgdtool.cli.common import Progress
+from sgdtool.cli.common import Progress, ignore_stop_signals
+from sgdtool.data.sources import Source
 from sgdtool.settings import Settings
-from sgdtool.training.loop import Observer
+from sgdtool.training.observer import Observer
 
 LONGEST_TABLE = 10  # with more epochs than this, unasked for, only some are shown
 
 
 class EpochLog(Observer):
-    def __init__(self, progress: Progress, settings: Settings, style: str) -> None:
-        self._progress, self._settings, self._style = progress, settings, style
+    def __init__(self, progress: Progress, style: str) -> None:
+        self._progress, self._style, self._settings = progress, style, Settings()
         self._epochs, self._imbalanced = 1, False
-        self._epoch, self._replaying = 1, False
+        self._epoch, self._replaying, self._headed = 1, False, False
+
+    def on_reading(self, sources: list[Source], settings: Settings) -> None:
+        self._settings = settings
+        self._progress.over_bytes(sources, "reading")
+
+    def on_warning(self, warning: str) -> None:
+        if self._style != "none":
+            self._progress.warn(warning)
+
+    def on_verdict(self, verdict: str) -> None:
+        if self._style != "none":
+            self._progress.say(f"sgdtool: {verdict}", err=True)
+
+    def on_commit(self) -> None:
+        ignore_stop_signals()  # or the status could say "stopped" of a run that replaced the model
 
     def on_plan(self, summary: list[str], epochs: int, imbalanced: bool) -> None:
         self._epochs, self._imbalanced = epochs, imbalanced
@@ -32,14 +48,15 @@ class EpochLog(Observer):
 
     def on_epoch(self, figures: dict[str, float]) -> None:
         self._progress.close()
-        epoch = self._epoch
+        epoch = int(figures["epoch"])
         self._epoch, self._replaying = epoch + 1, False
         if self._style == "json":
             self._progress.say(json.dumps(figures))
             return
         shown = {key: value for key, value in figures.items() if self._imbalanced or "balanced" not in key}
         widths = [max(len(key), {"epoch": 0, "seconds": 0}.get(key, 11)) for key in shown]
-        if epoch == 1:
+        if not self._headed:
+            self._headed = True
             self.on_note("  ".join(map(str.rjust, shown, widths)))
         power_of_two = epoch & (epoch - 1) == 0
         if self._settings.epochs or self._epochs <= LONGEST_TABLE or power_of_two or epoch == self._epochs:

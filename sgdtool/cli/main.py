@@ -11,12 +11,11 @@ from typing import NoReturn
 import click
 
 from sgdtool import __version__
+from sgdtool.cli.common import STOP_SIGNALS, ignore_stop_signals
 from sgdtool.cli.evaluate import evaluate
 from sgdtool.cli.predict import predict
 from sgdtool.cli.train import train
 from sgdtool.errors import SgdtoolError, printable
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stopped(BaseException):
@@ -87,8 +86,7 @@ def _complain(message: str, status: int) -> int:
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    for other in STOP_SIGNALS:
-        signal.signal(other, signal.SIG_IGN)  # a second one must not cut the clean-up short
+    ignore_stop_signals()  # a second one must not cut the clean-up short
     raise Stopped(number)
 
 

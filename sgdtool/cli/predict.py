@@ -1,10 +1,11 @@
 """sgdtool predict"""
 
 from contextlib import closing
+from typing import Any
 
 import click
 
-from sgdtool.cli.common import PATH, Progress, data_argument, model_argument, threads_option
+from sgdtool.cli.common import PATH, Progress, data_argument, model_argument, skip_option, threads_option
 from sgdtool.data.sources import find_sources
 from sgdtool.output import STDOUT, refuse_overwriting, writing
 
@@ -25,10 +26,9 @@ from sgdtool.output import STDOUT, refuse_overwriting, writing
     default=None,
     help="Is a row's first A:B label:weight, or a feature? Needed only for a model trained with --weighted.",
 )
+@skip_option
 @threads_option
-def predict(
-    model_path: str, data: tuple[str, ...], out: str, output: str, weighted: bool | None, threads: int | None
-) -> None:
+def predict(model_path: str, data: tuple[str, ...], out: str, output: str, weighted: bool | None, **how: Any) -> None:
     """Write one line for each row of DATA, in order. The rows need no labels.
 
     \b
@@ -46,7 +46,9 @@ def predict(
         progress.over_bytes(sources, "predicting")
         # After training on label:weight, a row that starts with A:B could be either, and so is refused unless told.
         doubtful = weighted is None and model.weighted
-        reading = Reading(doubtful, bool(weighted), threads=threads, eager=True, on_bytes=progress.advance)
+        reading = Reading(
+            doubtful, bool(weighted), eager=True, on_bytes=progress.advance, on_warning=progress.warn, **how
+        )
         for text in predict_text(model, sources, output, reading):
             stream.write(text)
             stream.flush()

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import fields
 from typing import Any, TypeVar
 
 import click
 
 from sgdtool import settings as known
-from sgdtool.cli.common import PATH, Progress, data_argument, threads_option
-from sgdtool.data.sources import STDIN, find_sources
+from sgdtool.cli.common import PATH, Progress, data_argument, skip_option, threads_option
+from sgdtool.data.sources import STDIN
 from sgdtool.errors import UsageError
-from sgdtool.output import is_stdout, refuse_overwriting, writing
+from sgdtool.gates import HIGHER_IS_BETTER, LOWER_IS_BETTER
 from sgdtool.settings import BALANCED, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -50,6 +51,19 @@ def parse_class_weights(context: click.Context, option: click.Parameter, given: 
 @click.option("--weighted", is_flag=True, default=None, help="Rows may start with label:weight.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object an epoch, and nothing else.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing on success.")
+@click.option("--resume", type=PATH, metavar="MODEL", help="Go on from this model or checkpoint, with its settings.")
+@click.option("--new-only", is_flag=True, help="With --resume, skip what the model has already learned.")
+@click.option("--require", multiple=True, metavar="EXPR", help="Write the model only if, on --test, say 'auc>=0.9'.")
+@click.option(
+    "--keep-best",
+    is_flag=False,
+    flag_value="loss",
+    type=click.Choice(LOWER_IS_BETTER + HIGHER_IS_BETTER),
+    metavar="[FIGURE]",
+    help="Write the model only if, on --test, it is no worse than the one at -o.  [default figure: loss]",
+)
+@click.option("--half-life", type=int, metavar="ROWS", help="Follow drift: keep the order, and forget old rows.")
+@click.option("--checkpoint", type=click.IntRange(1), metavar="ROWS", help="Save MODEL.checkpoint this often.")
 @choice_option("--bias", choices=known.BIASES, text="The intercept")
 @choice_option("--schedule", choices=known.SCHEDULES, text="Step sizes")
 @click.option("--eta0", type=float, metavar="X", help="The first step size.  [default: found on the data]")
@@ -57,20 +71,12 @@ def parse_class_weights(context: click.Context, option: click.Parameter, given: 
 @click.option("--delta", type=float, metavar="X", help="Where huber turns linear.  [default: the targets' spread]")
 @click.option("--epsilon", type=float, metavar="X", help="For epsilon-insensitive.  [default: a tenth of the spread]")
 @click.option("--quantile", type=float, metavar="Q", help="For the quantile loss.  [default: 0.5]")
-@click.option("--no-shuffle", is_flag=True, help="Learn the rows in their given order.")
+@click.option("--no-shuffle", "shuffle", flag_value=False, default=None, help="Learn the rows in their given order.")
 @click.option("--seed", type=int, metavar="N", help="For shuffling.  [default: 0]")
 @click.option("--max-rows", type=int, metavar="N", help="Read only the first N rows.")
+@skip_option
 @threads_option
-def train(
-    data: tuple[str, ...],
-    out: str | None,
-    test: str | None,
-    as_json: bool,
-    quiet: bool,
-    no_shuffle: bool,
-    threads: int | None,
-    **options: Any,
-) -> None:
+def train(data: tuple[str, ...], out: str | None, as_json: bool, quiet: bool, **options: Any) -> None:
     """Learn a linear model from DATA: files, folders of parts, or - for standard input, packed or plain.
 
     \b
@@ -78,27 +84,26 @@ def train(
       sgdtool train logs/*.svm.gz -o clicks.model --test held-out.svm
       sgdtool train prices.svm --loss squared
     """
-    settings = Settings(**{name: value for name, value in options.items() if value is not None}, shuffle=not no_shuffle)
+    from sgdtool.api import Request, train_to_file
+    from sgdtool.cli.epochs import EpochLog
+    from sgdtool.data.reader import Reading
+
     if as_json and quiet:
         raise UsageError("--json and -q do not go together")
-    if test == STDIN and STDIN in data:
-        raise UsageError("standard input (-) can be read only once")
-    out = _default_model_path(data) if out is None else out
-    if is_stdout(out):
-        raise UsageError("a model cannot go to standard output; give -o a file")
-    sources, tests = find_sources(data), find_sources([] if test is None else [test])
-    refuse_overwriting(out, sources + tests)
-
-    with writing(out) as stream, closing(Progress(not quiet)) as progress:
-        from sgdtool.cli.epochs import EpochLog
-        from sgdtool.data.reader import Reading
-        from sgdtool.model.file import write_model
-        from sgdtool.training import loop
-
-        log = EpochLog(progress, settings, "json" if as_json else "none" if quiet else "table")
-        progress.over_bytes(sources, "reading")
-        model = loop.train(sources, settings, Reading(threads=threads, on_bytes=progress.advance), tests, log)
-        write_model(model, stream)
+    if out is None and options["resume"] is not None:
+        raise UsageError("--resume needs -o; to update a model in place, name it for both")
+    settings = {field.name: value for field in fields(Settings) if (value := options.pop(field.name)) is not None}
+    with closing(Progress(not quiet)) as progress:
+        log = EpochLog(progress, "json" if as_json else "none" if quiet else "table")
+        reading = Reading(
+            threads=options.pop("threads"),
+            skip_bad_lines=options.pop("skip_bad_lines"),
+            on_bytes=progress.advance,
+            on_warning=log.on_warning,
+        )
+        train_to_file(
+            Request(data, _default_model_path(data) if out is None else out, settings, **options), reading, log
+        )
 
 
 def _default_model_path(data: tuple[str, ...]) -> str:

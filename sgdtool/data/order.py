@@ -8,7 +8,7 @@ from sgdtool.data.rows import Array, Rows
 
 TARGET_BANDS = 8  # a regression's targets are grouped by quantile
 TOLERANCE = 0.02  # a shift that costs a constant predictor less than this share of its log loss is let be
-MOST_REPLAYS = 2  # of a row in the sample; more would overfit it
+MOST_REPLAYS = 2  # of a row from the first window
 
 Census = Counter[float]
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, cycle
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from sgdtool.data.chunks import LONGEST_LINE, Buffers, Chunk, cut_chunks
 from sgdtool.data.diagnose import diagnose
 from sgdtool.data.parallel import default_threads, map_ahead
 from sgdtool.data.rows import Array, Rows
-from sgdtool.data.sources import Source
+from sgdtool.data.sources import Prefix, Source
 from sgdtool.errors import SgdtoolError
 from sgdtool.kernels.parse import parse
 
-Extra = TypeVar("Extra")
+Extra = TypeVar("Extra", covariant=True)
+
+SHOWN_FAULTS = 3
 
 
 @dataclass
@@ -28,7 +30,18 @@ class Reading:
     max_rows: int | None = None
     threads: int | None = None
     eager: bool = False  # hand on each line from a pipe as it comes
+    shrink: int = 1  # blocks are this many times smaller than usual
+    skip_bad_lines: int = 0  # how many to put up with
     on_bytes: Callable[[int], object] = lambda count: None
+    on_source: Callable[[Prefix], object] = lambda whole: None  # when one has been read to its end
+    on_warning: Callable[[str], object] = lambda warning: None
+
+
+class Fault(NamedTuple):
+    rows_before: int
+    line: int
+    line_offset: int
+    offset: int
 
 
 @dataclass
@@ -39,11 +52,15 @@ class Block(Generic[Extra]):
     rows: Rows
     extra: Extra
     line_count: int
-    faults: list[tuple[int, int, str]] = field(default_factory=list)  # rows before it, line, cause
+    faults: list[Fault]
     first_line: int = 1
 
     def place(self, line: int) -> str:
         return f"{self.chunk.source.name}:{self.first_line + line}"
+
+    def complaint(self, fault: Fault, weighted: bool) -> str:
+        text = bytes(self.chunk.buffers.text[fault.line_offset : self.chunk.size])
+        return f"{self.place(fault.line)}: {diagnose(text, fault.offset - fault.line_offset, weighted)}"
 
     def refuse(self, wrong: Array, cause: Callable[[float], str]) -> None:
         """Fail at the first row that `wrong` marks, with the cause that its label gives."""
@@ -57,37 +74,41 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
     threads = reading.threads or default_threads()
     ahead = 2 * threads + 1
     ring = cycle([Buffers() for _ in range(ahead + 1)])
-    chunks = chain.from_iterable(cut_chunks(source, ring, reading.eager) for source in sources)
+    chunks = chain.from_iterable(cut_chunks(source, ring, reading.eager, reading.shrink) for source in sources)
     rows_left, next_line = reading.max_rows, 1
+    skipped, shown = 0, []
     with closing(map_ahead(lambda chunk: _parse(chunk, reading, then), chunks, threads, ahead)) as blocks:
         for block in blocks:
-            block.first_line = 1 if block.chunk.opens_source else next_line
+            block.first_line = block.chunk.first_line or next_line
             next_line = block.first_line + block.line_count
             reading.on_bytes(block.chunk.consumed)
-            for rows_before, line, cause in block.faults:
-                if rows_left is None or rows_before < rows_left:
-                    raise SgdtoolError(f"{block.place(line)}: {cause}")
+            if block.chunk.overlong:
+                raise SgdtoolError(f"{block.place(0)}: the line is longer than {LONGEST_LINE >> 20} MiB, the limit")
+            for fault in block.faults:
+                if rows_left is None or fault.rows_before < rows_left:
+                    if skipped == reading.skip_bad_lines:
+                        too_many = f" (bad line {skipped + 1:,}, past --skip-bad-lines {skipped})" * bool(skipped)
+                        raise SgdtoolError(block.complaint(fault, reading.weighted) + too_many)
+                    if (skipped := skipped + 1) <= SHOWN_FAULTS:
+                        shown.append(block.complaint(fault, reading.weighted))
             if rows_left is not None:
                 block.rows = block.rows.first(rows_left)
                 rows_left -= len(block.rows)
-            if len(block.rows):
+            if len(block.rows) or block.faults:
                 yield block
             if rows_left == 0:
-                return
+                break
+            if block.chunk.closes:
+                reading.on_source(block.chunk.closes)
+    if skipped:
+        reading.on_warning("\n  ".join([f"skipped {skipped:,} bad line{'s' * (skipped > 1)}, starting with", *shown]))
 
 
 def _parse(chunk: Chunk, reading: Reading, then: Callable[[Rows], Extra]) -> Block[Extra]:
-    buffers = chunk.buffers
-    if chunk.overlong:
-        count, line_count, faults = 0, 1, [(0, 0, f"the line is longer than {LONGEST_LINE >> 20} MiB, the limit")]
-    else:
-        found = np.empty((1, 4), np.int64)
-        count, line_count, bad = parse(
-            buffers.text, chunk.size, buffers.rows, buffers.lines, found, reading.need_labels, reading.weighted
-        )
-        faults = [
-            (before, line, diagnose(bytes(buffers.text[start : chunk.size]), at - start, reading.weighted))
-            for before, line, start, at in found[:bad].tolist()
-        ]
+    buffers, size = chunk.buffers, 0 if chunk.overlong else chunk.size
+    faults = np.empty((min(reading.skip_bad_lines, size) + 1, 4), np.int64)
+    count, lines, bad = parse(
+        buffers.text, size, buffers.rows, buffers.lines, faults, reading.need_labels, reading.weighted
+    )
     rows = buffers.rows.first(count)
-    return Block(chunk, rows, then(rows), line_count, faults)
+    return Block(chunk, rows, then(rows), lines, [Fault(*fault) for fault in faults[:bad].tolist()])

@@ -4,17 +4,26 @@ import os
 import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from sgdtool.errors import SgdtoolError, UsageError, failing_as, printable
 
 STDIN = "-"
 
 
+class Prefix(NamedTuple):
+    """The start of a source, known by its unpacked bytes."""
+
+    length: int
+    digest: int
+
+
 @dataclass(frozen=True)
 class Source:
     path: str
     status: os.stat_result
+    skip: Prefix | None = None  # what to pass over
+    stop: int | None = None  # the unpacked length at which to stop
 
     @property
     def name(self) -> str:
@@ -24,6 +33,10 @@ class Source:
     def size(self) -> int | None:
         """Bytes as stored, or None for a pipe."""
         return self.status.st_size if stat.S_ISREG(self.status.st_mode) else None
+
+    @property
+    def can_reread(self) -> bool:
+        return self.size is not None and self.path != STDIN
 
     def open(self) -> BinaryIO:
         """The stored bytes. The stream has no file name, so that its content alone tells how it is packed."""

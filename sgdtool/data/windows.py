@@ -32,7 +32,7 @@ class Window:
     rows: Rows
     width: int  # every slot is below this
     last: bool
-    fresh_start: bool = False  # the windows before this one were not like the whole input
+    shifted: bool = False  # the windows before this one were not like the whole input
 
 
 def fill_windows(blocks: Iterable[Rows], features: FeatureIndex) -> Iterator[Window]:

@@ -83,7 +83,7 @@ def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 
 
 
 def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) -> Size:
-    """As `pick_rows`, with each value as (x - centre)·factor, or ±substitute if that is beyond ±limit. See `scaling/units.py`.
+    """As `pick_rows`, with each value in the given `scaling.units.Units`.
 
     Each row starts with all the dense features, in the order of their columns, and goes on with the others.
     """

@@ -4,7 +4,7 @@ import io
 import json
 import math
 import zipfile
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from sgdtool.errors import SgdtoolError, failing_as, printable
 from sgdtool.losses import Loss
 from sgdtool.model.linear import Model
 from sgdtool.settings import LOSSES
+from sgdtool.state import nested
 
 FORMAT = "sgdtool-model"
 VERSION = 0
+PIECE_BYTES = 1 << 19
 HEADER = "header.json"
 ARRAYS = {"classes": "<f8", "indices": "<u8", "weights": "<f4", "bias": "<f8", "clipped": "<i8", "bounds": "<f4"}
 
@@ -35,14 +37,26 @@ def write_model(model: Model, stream: BinaryIO) -> None:
     # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
     with zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1, allow_nan=False))
-        for name, dtype in ARRAYS.items():
-            array = np.ascontiguousarray(getattr(model, name), dtype)
+        arrays = {name: np.asarray(getattr(model, name), dtype) for name, dtype in ARRAYS.items()}
+        if model.indices.max(initial=0) < 1 << 32:
+            arrays["indices"] = model.indices.astype("<u4")
+        for name, array in (arrays | nested(state=model.state)).items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
-                member.write(array.reshape(-1).view(np.uint8).data)
+                _write_array(array, member)
 
 
-def read_model(path: str) -> Model:
+def _write_array(array: Array, member: IO[bytes]) -> None:
+    """In pieces that stay in cache between being gathered, checksummed and written."""
+    np.lib.format.write_array_header_1_0(
+        member, {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+    )
+    array = np.atleast_1d(array)
+    step = max(1, PIECE_BYTES * len(array) // max(array.nbytes, 1))
+    for start in range(0, len(array), step):
+        member.write(np.ascontiguousarray(array[start : start + step]).reshape(-1).view(np.uint8).data)
+
+
+def read_model(path: str, with_state: bool = False) -> Model:
     name = printable(path)
     with failing_as(f"cannot read {name}"), open(path, "rb") as stream:
         if stream.read(2) != b"PK":
@@ -54,18 +68,20 @@ def read_model(path: str) -> Model:
                     raise SgdtoolError(f"{name}: not a sgdtool model")
                 if header["version"] > VERSION:
                     raise SgdtoolError(f"{name}: model format {header['version']:d} needs a newer sgdtool")
-                return _checked(_assemble(header, {key: _read_array(archive, key) for key in ARRAYS}))
+                arrays = {key: _read_array(archive, f"{key}.npy") for key in ARRAYS}
+                model = _checked(_assemble(header, arrays))
+                members = [member for member in archive.namelist() if with_state and member.startswith("state/")]
+                model.state = {member[6:-4]: _read_array(archive, member) for member in members}
+                return model
         except (SgdtoolError, MemoryError):
             raise
         except Exception as error:  # damage can surface as nearly any class, from zipfile, json or NumPy
             raise SgdtoolError(f"{name}: the model is damaged ({printable(str(error))[:100]})") from error
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
-    content = archive.read(f"{name}.npy")  # whole, so that its checksum is tested before any of it is trusted
+def _read_array(archive: zipfile.ZipFile, member: str) -> Array:
+    content = archive.read(member)  # whole, so that its checksum is tested before any of it is trusted
     array: Array = np.load(io.BytesIO(content), allow_pickle=False)
-    if array.dtype != ARRAYS[name] or not array.flags.c_contiguous:
-        raise ValueError(f"{name} has the wrong type")
     return array
 
 
@@ -77,7 +93,8 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
         class_weights=[(float(label), float(weight)) for label, weight in header["class_weights"]],
         weighted=bool(header["weighted"]),
         training=dict(header["training"]),
-        **arrays,
+        state={},
+        **{name: array.astype(ARRAYS[name], "C", casting="safe", copy=False) for name, array in arrays.items()},
     )
 
 

@@ -11,6 +11,7 @@ from sgdtool.data.rows import Array, Rows
 from sgdtool.kernels.gather import normalise_rows
 from sgdtool.kernels.score import replace_outliers, score_rows
 from sgdtool.losses import Loss
+from sgdtool.state import State
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Model:
     class_weights: list[tuple[float, float]]
     weighted: bool  # were the training rows read as label:weight?
     training: dict[str, Any] = field(default_factory=dict)  # how it was made; scoring does not depend on this
+    state: State = field(default_factory=dict)  # what --resume needs; read only on request
 
     @cached_property
     def scorer(self) -> "Scorer":
@@ -34,7 +36,8 @@ class Model:
 
     def values(self, scores: Array) -> Array:
         """A regression's predictions."""
-        return np.exp(scores) if self.loss.name == "poisson" else scores
+        with np.errstate(over="ignore"):
+            return np.exp(scores) if self.loss.name == "poisson" else scores
 
     def chosen(self, scores: Array) -> Array:
         """Each row's class, as a place in `classes`."""

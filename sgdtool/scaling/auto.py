@@ -17,15 +17,17 @@ TREATMENTS = {"kept": (np.inf, 0.0), "held": (FAR, FAR), "dropped": (FAR, 0.0)}
 
 
 class AutoUnits(Units):
+    SAVED = (*Units.SAVED, "common", "one_unit", "safe")
+
     def __init__(self, centre: bool, one_factor: bool) -> None:
         super().__init__()
         self.centre = centre  # only a free bias can absorb a centre
         self.one_factor = one_factor
         self.limit = np.inf if one_factor else FAR
         self.far_rows = np.zeros(0, np.int64)  # of the last window
-        self._one_unit = True
+        self.one_unit = True  # has every feature the shared factor?
         self.common = False  # do the sparse features have a common unit?
-        self._safe = np.inf  # no value below this size can be far
+        self.safe = np.inf  # no value below this size can be far
 
     def describe(self) -> str:
         parts = [f"{len(self.dense):,} dense features standardised"] if len(self.dense) else []
@@ -40,20 +42,33 @@ class AutoUnits(Units):
     def observe(self, rows: Rows, width: int, order: Array) -> None:
         known = self.width
         self._widen(width)
+        self.unmeasured = np.r_[self.unmeasured, known:width]
         if not rows.entries:
             return
         extremes = np.array(size_range(rows.values))
-        fresh = np.arange(known, width) if known else self._open(rows, leading(rows, order, SAMPLE_ENTRIES, 1000))
+        fresh = self.unmeasured if known else self._open(rows, leading(rows, order, SAMPLE_ENTRIES, 1000))
+        self.unmeasured = np.zeros(0, np.int64)
         if len(fresh) and not (self.common and self._in_band(extremes).all()):
-            self._set_factors(fresh, self._sizes(rows, order, fresh))
+            sizes = self._sizes(rows, order, fresh)
+            self._set_factors(fresh[sizes > 0], sizes[sizes > 0])
+            self.unmeasured = fresh[sizes == 0]
         self.far_rows = np.zeros(0, np.int64)
-        if extremes[1] > self._safe and not self.one_factor:
+        if extremes[1] > self.safe and not self.one_factor:
             self._follow_growth(rows, order)
 
     def treat_far_values(self, treatment: str) -> None:
         """One of TREATMENTS. Until this is called, they are dropped."""
         self.limit, self.substitute = TREATMENTS[treatment]
-        self.plain = self._one_unit and (self.limit == np.inf or not self.clipped.any())
+        self.plain = self.one_unit and (self.limit == np.inf or not self.clipped.any())
+
+    def fit_far_values(self, rows: Rows) -> None:
+        """Where far values outweigh the rest of their feature, widen its unit, as standardising would."""
+        deviations = np.square(rows.values - self.centres[rows.indices], dtype=np.float64)
+        far = np.flatnonzero(self.clipped)
+        squares, counts = (np.bincount(rows.indices, x, self.width)[far] for x in (deviations, None))
+        sizes = np.sqrt(squares / np.maximum(counts, 1))
+        wider = sizes * self.factors[far] > GROWN
+        self._set_factors(far[wider], sizes[wider], own=True)
 
     def _open(self, rows: Rows, picks: Array) -> Array:
         """Decide on a sample which features are dense, and whether the rest share a unit. Returns those not in it."""
@@ -67,7 +82,7 @@ class AutoUnits(Units):
             self.factors[:] = self.shared = float(np.float32(reciprocals(middle)))
             self.common = bool(weights @ self._in_band(sizes, COMMON_BAND) >= COMMON_SHARE * weights.sum())
             self._set_factors(pooled, sizes)
-        self._safe = min(self._safe, FAR / self.shared)
+        self.safe = min(self.safe, FAR / self.shared)
         if len(dense):
             self._make_dense(dense)
             row_of_entry = np.repeat(np.arange(len(sample)), np.diff(sample.starts))
@@ -90,13 +105,13 @@ class AutoUnits(Units):
         if self.one_factor:
             return
         if self.common and not own:
-            stray = ~self._in_band(sizes) & (sizes > 0)
+            stray = ~self._in_band(sizes)
             slots, sizes = slots[stray], sizes[stray]
         self.factors[slots] = reciprocals(sizes)
         if len(slots):
-            self.plain = self._one_unit = False
+            self.plain = self.one_unit = False
         headroom = FAR / self.factors[slots].astype(np.float64) - np.abs(self.centres[slots])
-        self._safe = headroom.min(initial=self._safe)
+        self.safe = headroom.min(initial=self.safe)
 
     def _follow_growth(self, rows: Rows, order: Array) -> None:
         """Far values are outliers, unless their whole feature has grown."""

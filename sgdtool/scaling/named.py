@@ -22,11 +22,13 @@ class NamedUnits(Units):
     def observe(self, rows: Rows, width: int, order: Array) -> None:
         known = self.width
         self._widen(width)
-        if width <= known:
+        fresh = np.r_[self.unmeasured, known:width]
+        if not len(fresh):
             return
-        counts = np.bincount(rows.indices, minlength=width)
+        counts = np.bincount(rows.indices, minlength=self.width)
         centres, sizes = self._moments(rows, counts) if self.name == "standard" else self._ranges(rows, counts)
-        self.factors[known:width] = reciprocals(sizes[known:])
+        self.factors[fresh] = reciprocals(sizes[fresh])
+        self.unmeasured = fresh[counts[fresh] == 0]
         if not known:
             # A free bias absorbs any centre, so a sparse feature can do without one: the objective is the same.
             centred = np.flatnonzero((centres != 0) & (2 * counts >= len(rows) * self.free_bias))
@@ -55,6 +57,8 @@ class NamedUnits(Units):
 class WhiteUnits(NamedUnits):
     """PCA whitening of the first window's features. One that appears later is scaled as by `standard`."""
 
+    SAVED = (*Units.SAVED, "mixing")
+
     def __init__(self) -> None:
         super().__init__("standard", free_bias=False)
         self.mixing = np.zeros((0, 0), np.float32)
@@ -69,6 +73,7 @@ class WhiteUnits(NamedUnits):
         super().observe(rows, width, order)
         if first and width:
             self._make_dense(np.arange(width))
+            self.unmeasured = self.unmeasured[:0]
             moments = np.zeros((width, width))
             for block in self.blocks(rows, order):
                 standard = dense_part(block, width)[block.starts[:-1]].astype(np.float64)

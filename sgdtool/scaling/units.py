@@ -6,6 +6,7 @@ import numpy as np
 
 from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.gather import normalise_rows, pick_rows, pick_scaled
+from sgdtool.state import State, restore, state_of
 
 BLOCK_ROWS, BLOCK_ENTRIES = 1 << 14, 1 << 17  # a block stays in cache between being gathered and being learned
 
@@ -15,6 +16,9 @@ class Units:
 
     Only the `dense` features have a centre, as centring gives an absent feature a value.
     """
+
+    SAVED: tuple[str, ...] = ("width", "limit", "substitute", "shared", "plain", "dense", "unmeasured")
+    TABLES = ("factors", "centres", "columns", "clipped")
 
     def __init__(self, unit_rows: bool = False) -> None:
         self.unit_rows = unit_rows
@@ -27,10 +31,23 @@ class Units:
         self.columns = np.zeros(0, np.int32)  # place among the dense features, from 1; 0 for the others
         self.clipped = np.zeros(0, np.uint8)  # marks the features that have had far values
         self.dense = np.zeros(0, np.uint32)
+        self.unmeasured = np.zeros(0, np.int64)  # slots that no observed window has held yet
 
     def observe(self, rows: Rows, width: int, order: Array) -> None:
         """Look at a window before it is first learned. `order` is a random order of its rows."""
         self._widen(width)
+
+    def state(self) -> State:
+        return state_of(self, self.SAVED + self.TABLES * (not self.plain))
+
+    def restore(self, state: State) -> None:
+        restore(self, state, self.SAVED)
+        if not self.plain:
+            restore(self, state, self.TABLES)
+            shapes_agree = all(state[name].shape == (self.width,) for name in self.TABLES)
+            if not shapes_agree or not np.array_equal(np.flatnonzero(self.columns), self.dense):
+                raise ValueError("the scaling's parts do not agree")
+            self._make_dense(self.dense)
 
     def describe(self) -> str:
         return "rows scaled to length 1" if self.unit_rows else "features as written"

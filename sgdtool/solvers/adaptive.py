@@ -22,6 +22,7 @@ from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.adaptive import AdaptiveLearner
 from sgdtool.solvers.base import Recipe, Solver
 from sgdtool.solvers.dense import NO_BASIS, Basis, DenseState
+from sgdtool.state import State, nested, state_of
 
 
 class AdaptiveSolver(Solver):
@@ -71,6 +72,24 @@ class AdaptiveSolver(Solver):
     def restart_average(self) -> None:
         super().restart_average()
         self._columns()[1][:] = self.dense.lags[:] = 0
+
+    def rewind(self, seen: int) -> float:
+        share = seen / self.seen
+        factor = super().rewind(seen)
+        self.table[:, :2] *= share
+        self.table[:, 2 + self.lanes :] *= factor
+        self.bias_squares *= share
+        self.dense.damping[:] = np.sqrt(1 + share * (self.dense.damping**2 - 1))
+        self.dense.lags *= factor
+        return factor
+
+    def _views(self) -> State:
+        (latest, lag), rows = self._columns(), self.table[: self.width]
+        views = {"squares": rows[:, 0], "latest": latest, "lag": lag, "bias_squares": self.bias_squares}
+        if self.recipe.penalty:
+            views["last"] = rows[:, 1]
+        dense = state_of(self.dense, ("damping", "coordinates", "lags", "weights", "gradients"))
+        return super()._views() | views | nested(dense=dense)
 
     def _columns(self) -> tuple[Array, Array]:
         """Views of the weights and of their lags."""

@@ -8,6 +8,7 @@ import numpy as np
 from sgdtool.data.rows import Array, Rows
 from sgdtool.kernels.learner import masses_at
 from sgdtool.losses import Loss
+from sgdtool.state import State, restore, state_of
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class Recipe:
     penalty: float
     bias_rate: float  # the bias's step over a feature's; 0 for no bias
     bias_penalty: float
-    noise: float  # the squared gradient that one value typically gives at the start
+    noise: float  # the squared gradients at which an adaptive step has fallen by √2
 
 
 class Solver(ABC):
+    SAVED: tuple[str, ...] = ("seen", "restarted_at")
+
     def __init__(self, recipe: Recipe, bias: Array) -> None:
         self.recipe = recipe
         self.bias = np.array(bias, np.float64)
@@ -33,7 +36,7 @@ class Solver(ABC):
         self.width = 0
         # For each class: the weight of its rows, and their weighted loss and misses from just before their steps.
         self.tally = np.zeros((1 if recipe.loss.regression else max(len(bias), 2), 3))
-        self.seen = 0  # rows learned
+        self.seen = 0  # the clock: rows learned, less what `rewind` took off
         self.restarted_at = 0  # where the default average begins
 
     @abstractmethod
@@ -64,6 +67,27 @@ class Solver(ABC):
         """Leave the iterates so far out of the default average."""
         self.restarted_at = self.seen
         self.bias_lag[:] = 0
+
+    def rewind(self, seen: int) -> float:
+        """Set the clock back, so that the rows so far count as `seen` rows. Returns what the lags are multiplied by."""
+        mass = self.mass
+        self.restarted_at, self.seen = self.restarted_at * seen // self.seen, seen
+        factor = self.mass / mass if mass else 0.0
+        self.bias_lag *= factor
+        return factor
+
+    def state(self) -> State:
+        return state_of(self, self.SAVED) | self._views()
+
+    def restore(self, state: State) -> None:
+        """Into a fresh solver of the same width."""
+        restore(self, state, self.SAVED)
+        for name, view in self._views().items():
+            view[...] = state[name].reshape(view.shape)
+
+    def _views(self) -> State:
+        """The arrays of the state, as views."""
+        return {"bias": self.bias, "bias_lag": self.bias_lag}
 
     @property
     def average_start(self) -> int:

@@ -18,6 +18,7 @@ import numpy as np
 from sgdtool.data.rows import Array
 
 LEAST_BATCH = 8
+MOST_DECORRELATED = 1024  # dense features past this many take ordinary steps
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,12 @@ import numpy as np
 from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.uniform import UniformLearner
 from sgdtool.solvers.base import Recipe, Solver
+from sgdtool.state import State
 
 
 class UniformSolver(Solver):
+    SAVED = (*Solver.SAVED, "scale", "scaled_mass")
+
     def __init__(self, recipe: Recipe, bias: Array) -> None:
         super().__init__(recipe, bias)
         self.table = np.zeros((0, 2 * len(bias)))
@@ -52,3 +55,12 @@ class UniformSolver(Solver):
     def restart_average(self) -> None:
         super().restart_average()
         self.table[: self.width, len(self.bias) :] = self.scaled_mass = 0
+
+    def rewind(self, seen: int) -> float:
+        factor = super().rewind(seen)
+        self.table[:, len(self.bias) :] *= factor
+        self.scaled_mass *= factor
+        return factor
+
+    def _views(self) -> State:
+        return super()._views() | {"table": self.table[: self.width]}

@@ -1,47 +1,66 @@
 """A solver at work on a stream of windows, and the model that it stands for at any moment."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows
 from sgdtool.errors import SgdtoolError
+from sgdtool.memory import require_room
 from sgdtool.model.linear import Model
-from sgdtool.solvers.base import Solver
 from sgdtool.tasks import Task, carry_outputs
-from sgdtool.training.problem import Problem
+from sgdtool.training.problem import Choice, Problem
 
 CHECK_WORK = 1.5e6
 BOLDER = 1.5  # the step is too small if scores this much larger would do better
+HORIZON = 4 / math.log(2)  # in half-lives: with the clock held here, t⁴ gives the average that half-life
 RUINED = 100  # a loss this many times that of a constant means divergence
 
 
 class Learning:
-    def __init__(self, problem: Problem, task: Task, solver: Solver, penalty: float) -> None:
-        self.problem, self.task, self.solver, self.penalty = problem, task, solver, penalty
+    def __init__(self, problem: Problem, task: Task, choice: Choice) -> None:
+        self.problem, self.task, self.choice = problem, task, choice
+        self.solver = problem.solver(choice)
         self.classes = task.classes  # those that the solver's outputs stand for
-        self._check_rows = problem.rows_for(CHECK_WORK)
+        self._check_rows = problem.traits.rows_for(CHECK_WORK)
 
-    def keep_up(self, rows: Rows) -> None:
-        """Make room for the features and classes that have appeared. `rows` are the encoded window."""
-        self.problem.fit_to_units(self.solver)
-        if len(self.task.classes) > len(self.classes):
-            sources, factors = carry_outputs(self.classes, self.task.classes, self.problem.loss)
-            self.problem.start = self.task.constant(self.problem.loss, rows) * (self.problem.settings.bias == "free")
-            self.solver.change_outputs(sources, factors, self.problem.start)
+    def keep_up(self, rows: Rows, shifted: bool) -> None:
+        """Make room for the features and classes that have appeared. `rows` are the encoded window.
+
+        If it has `shifted`, its labels are in other shares than those of the rows learned so far.
+        """
+        problem, solver = self.problem, self.solver
+        require_room(problem.units.width, max(len(self.task.classes), 2) - 1)
+        problem.fit_to_units(solver)
+        new_classes = len(self.task.classes) > len(self.classes)
+        if not (new_classes or shifted):
+            return
+        before, problem.start = problem.start, self.task.constant(problem.loss, rows)
+        if new_classes:
+            solver.change_outputs(*carry_outputs(self.classes, self.task.classes, problem.loss), problem.start)
             self.classes = self.task.classes
+        if shifted and not (new_classes or problem.loss.regression):
+            solver.bias += problem.start - before  # new shares of the same classes move only the bias
+        elif shifted and problem.settings.average_start is None:
+            solver.restart_average()
 
     def learn(self, rows: Rows, order: Array, raise_step: bool) -> Array:
         """Returns the rows' tally. With `raise_step`, the step is checked as the rows double."""
-        tally = np.zeros_like(self.solver.tally)
+        solver, half_life = self.solver, self.problem.settings.half_life
+        horizon = math.ceil(HORIZON * half_life) if half_life else 0
+        tally = np.zeros_like(solver.tally)
         while len(order):
-            seen = self.solver.seen
-            due = self._check_rows << max((seen // self._check_rows).bit_length(), 1) if raise_step else np.inf
-            count = int(min(due - seen, len(order)))
-            tally += self.problem.learn(self.solver, rows, order[:count])
+            doublings = max((solver.seen // self._check_rows).bit_length(), 1)
+            check = self._check_rows << doublings if raise_step else math.inf
+            forget = max(horizon + half_life // 2 + 1, solver.seen) if half_life else math.inf
+            count = int(min(check - solver.seen, forget - solver.seen, len(order)))
+            tally += self.problem.learn(solver, rows, order[:count])
             order = order[count:]
-            if len(order) and self._timid(rows, order[: self._check_rows]):
-                self.solver.recipe = replace(self.solver.recipe, eta0=2 * self.solver.recipe.eta0)
+            if solver.seen == check and len(order) and self._timid(rows, order[: self._check_rows]):
+                solver.recipe = replace(solver.recipe, eta0=2 * solver.recipe.eta0)
+            if solver.seen == forget:
+                solver.rewind(horizon)
         if not np.isfinite(tally).all():
             raise self._diverged()
         return tally
@@ -50,7 +69,7 @@ class Learning:
         problem = self.problem
         with np.errstate(all="ignore"):
             weights, bias = self.solver.weights(), self.solver.intercepts()
-            penalty = problem.penalty_term(weights, bias, self.penalty)
+            penalty = problem.penalty_term(weights, bias, self.choice.penalty)
             weights, bias, clipped, bounds = problem.units.fold(weights, bias)
         if not (np.isfinite(weights).all() and np.isfinite(bias).all() and np.isfinite(penalty)):
             raise self._diverged()
@@ -77,7 +96,7 @@ class Learning:
                 float(loss.assess(candidate, rows.labels[picks])[0] @ rows.weights[picks])
                 for candidate in (scores, np.tile(self.problem.start, (len(picks), 1)), np.zeros_like(scores))
             )
-        bar = max(constants[0] if loss.regression else max(constants), self.problem.start_loss * len(picks))
+        bar = max(constants[0] if loss.regression else max(constants), self.problem.traits.loss * len(picks))
         if not own <= RUINED * bar and loss.name != "perceptron":
             raise self._diverged()
 
@@ -94,7 +113,7 @@ class Learning:
         pivot = np.average(scores, axis=0, weights=curvatures)
         now, bolder = (problem.loss.assess(pivot + k * (scores - pivot), targets)[0] for k in (1, BOLDER))
         gains = (now - bolder) * row_weights
-        price = (BOLDER**2 - 1) * problem.penalty_term(weights, bias, self.penalty)
+        price = (BOLDER**2 - 1) * problem.penalty_term(weights, bias, self.choice.penalty)
         return bool(gains.mean() - price > gains.std() / np.sqrt(len(gains)))
 
     def _diverged(self) -> SgdtoolError:

@@ -1,165 +1,188 @@
 """Training from start to end: read, plan on the first window, and run the epochs."""
 
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from sgdtool.data.features import FeatureIndex
-from sgdtool.data.feed import Feed
-from sgdtool.data.parallel import default_threads, made_ahead
-from sgdtool.data.reader import Reading, read_blocks
+from sgdtool.data.feed import Feed, SortedLateError
+from sgdtool.data.parallel import default_threads
+from sgdtool.data.reader import Reading
 from sgdtool.data.rows import Array, Rows
-from sgdtool.data.sources import Source, describe
-from sgdtool.data.windows import AHEAD, Window, fill_windows
-from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.data.sources import Prefix, Source, describe
+from sgdtool.data.windows import Window
+from sgdtool.errors import UsageError
 from sgdtool.model.linear import Model
-from sgdtool.scaling.auto import AutoUnits
 from sgdtool.settings import BALANCED, Settings
-from sgdtool.tasks import Task, check_labels
+from sgdtool.tasks import Task, read_windows
+from sgdtool.training import resume
+from sgdtool.training.checkpoint import Trail, digest_of, other_input
 from sgdtool.training.figures import Progressive, TestSet
 from sgdtool.training.learning import Learning
-from sgdtool.training.outliers import choose_treatment
-from sgdtool.training.problem import Problem, units_for
-from sgdtool.training.search import Plan, make_plan
-from sgdtool.training.summary import is_imbalanced, summarise
+from sgdtool.training.observer import Observer
+from sgdtool.training.opening import begin, observe
+from sgdtool.training.summary import is_imbalanced, order_note, summarise
 
-UNSHUFFLED_SAMPLE = 1000  # with --no-shuffle, the rows that set the solver's constants
-
-
-class Observer:
-    """Told of what training does. This one ignores it."""
-
-    def on_plan(self, summary: list[str], epochs: int, imbalanced: bool) -> None:
-        """The first window has been studied."""
-
-    def on_note(self, note: str) -> None:
-        """Something happened that a person would want to know."""
-
-    def on_rows(self, count: int, total: int) -> None:
-        """`count` more rows were replayed, of the `total` in this epoch."""
-
-    def on_epoch(self, figures: dict[str, float]) -> None:
-        """An epoch has ended."""
+KEPT_HISTORY = 1000  # epochs; a model may be resumed for years
 
 
-def read_windows(sources: list[Source], reading: Reading, loss: str, features: FeatureIndex) -> Iterator[Window]:
-    """At least one window, read ahead of its use."""
+@dataclass
+class Job:
+    sources: list[Source]
+    settings: Settings
+    reading: Reading = field(default_factory=Reading)
+    observer: Observer = field(default_factory=Observer)
+    test: TestSet | None = None
+    resumed: Model | None = None  # with its state
+    checkpoint_rows: int | None = None
+    save_checkpoint: Callable[[Model], object] = lambda model: None
+    began: float = field(default_factory=time.perf_counter)
 
-    def checked() -> Iterator[Rows]:
-        block = None
-        for block in read_blocks(sources, reading, lambda rows: None):
-            check_labels(block, loss)
-            yield block.rows
-        if block is None:
-            raise SgdtoolError(f"{describe(sources)}: no rows")
 
-    return made_ahead(fill_windows(checked(), features), AHEAD)
-
-
-def train(
-    sources: list[Source], settings: Settings, reading: Reading, tests: list[Source], observer: Observer
-) -> Model:
-    with ExitStack() as stack:
-        reading = replace(reading, weighted=settings.weighted)
-        test = None
-        if tests:
-            features = FeatureIndex()
-            windows = read_windows(tests, replace(reading, on_bytes=lambda count: None), settings.loss, features)
-            test = stack.enter_context(closing(TestSet(describe(tests), windows, features)))
-        return stack.enter_context(closing(Training(sources, settings, reading, observer))).run(test)
+def train(job: Job) -> Model:
+    try:
+        with closing(Training(job, count_first=False)) as training:
+            return training.run()
+    except SortedLateError:
+        job.observer.on_note("The later rows are unlike the earlier ones; starting again, shuffled on disk.")
+    with closing(Training(job, count_first=True)) as training:
+        return training.run()
 
 
 class Training:
-    def __init__(self, sources: list[Source], settings: Settings, reading: Reading, observer: Observer) -> None:
-        self._began = time.perf_counter()
-        self._settings, self._observer = settings, observer
-        self._threads = reading.threads or default_threads()
-        self._features, self._task = FeatureIndex(), Task(settings, describe(sources))
-        self._units = units_for(settings)
-        windows = read_windows(sources, replace(reading, max_rows=settings.max_rows), settings.loss, self._features)
-        rng = np.random.default_rng(settings.seed) if settings.shuffle else None
-        self._feed = Feed(next(windows), windows, self._task.count, rng)
+    def __init__(self, job: Job, count_first: bool) -> None:
+        settings, resumed = job.settings, job.resumed
+        self._job, self._task = job, Task(settings, describe(job.sources))
+        self._restored = resumed and resume.restore_learning(resumed, settings, self._task)
+        self._features = FeatureIndex.of(resumed.indices) if resumed else FeatureIndex()
+        self._history = list(resumed.training["history"]) if resumed else []
+        self._learned_before = resume.learned_sources(resumed) if resumed else []
+        self._read: list[Prefix] = []
+        self._rows = self._since_checkpoint = self._epochs = 0
+
+        reading = replace(
+            job.reading, max_rows=settings.max_rows, weighted=settings.weighted, on_source=self._read.append
+        )
+        job.observer.on_reading(job.sources, settings)
+        windows = read_windows(job.sources, reading, settings.loss, self._features)
+        self._feed = Feed(windows, self._count, np.random.default_rng(settings.seed) if settings.shuffle else None)
+
+        place = resume.checkpoint_place(resumed) if resumed else None
+        if place and place.first_digest != digest_of(self._feed.first.rows):
+            job.observer.on_warning("this is not the input that the checkpoint was reading, so all of it is learned")
+            place = None
+        self._trail = Trail(place)
+        self._count_first = count_first or bool(place and place.count_first)
 
     def close(self) -> None:
         self._feed.close()
 
-    def run(self, test: TestSet | None) -> Model:
-        settings, feed, task = self._settings, self._feed, self._task
-        several = (settings.epochs or 1) > 1
-        unpenalised = settings.l2 is None and settings.scaled_lambda is None
-        count_first = settings.c is not None or settings.class_weight == BALANCED or (several and unpenalised)
-        windows = feed.first_epoch(settings.regression, count_first, keep=several)
+    def run(self) -> Model:
+        job, feed = self._job, self._feed
+        windows = self._first_epoch()
         first = next(windows)
-        if feed.counted:
-            task.check_complete()
-        task.balance()
         order = feed.order(first.rows)
-        learning, plan = self._start(first, order)
-        history = []
-        for epoch in range(1, plan.epochs + 1):
+        learning, self._epochs = self._begin(first, order)
+        for epoch in range(1, self._epochs + 1):
             later = ((window, feed.order(window.rows)) for window in (windows if epoch == 1 else feed.later_epoch()))
-            passing = chain([(first, order)], later) if epoch == 1 else later
-            figures = {"epoch": epoch, "rows": 0, "seconds": 0.0} | self._epoch(learning, passing, epoch, plan.epochs)
-            if test or epoch == plan.epochs:
+            progress = self._epoch(learning, chain([(first, order)], later) if epoch == 1 else later, epoch)
+            if self._trail.passed_over_last:
+                continue
+            figures = {"epoch": epoch, "rows": self._rows, "seconds": 0.0} | progress
+            if job.test or epoch == self._epochs:
                 model = learning.model(self._features.keys)
-            if test:
-                report = test.report(model)
+            if job.test:
+                report = job.test.report(model)
                 figures |= {f"test_{key}": report[key] for key in ("loss", "error", "balanced_error") if key in report}
-            self._observer.on_epoch(figures | {"seconds": time.perf_counter() - self._began})
-            history.append({key: value for key, value in figures.items() if key != "seconds"})
-        chosen = {"eta0": plan.choice.eta0, "lambda": plan.choice.penalty, "epochs": plan.epochs}
-        model.training = {"settings": asdict(settings), "chosen": chosen, "history": history}
-        return model
+            job.observer.on_epoch(figures | {"seconds": time.perf_counter() - job.began})
+            self._history.append({key: value for key, value in figures.items() if key != "seconds"})
+        if self._trail.passed_over_last:
+            raise other_input()
+        if feed.small and not job.settings.epochs and self._epochs > 1:
+            # Those epochs were to converge. To rows that --resume brings, each row must count as one.
+            learning.solver.rewind(self._rows)
+        return self._completed(model, learning, self._read)
 
-    def _start(self, first: Window, order: Array) -> tuple[Learning, Plan]:
-        settings, task, feed = self._settings, self._task, self._feed
-        self._observe(first, order)
-        rows = task.encode(first.rows)
-        sample = order if settings.shuffle else order[:UNSHUFFLED_SAMPLE]
-        problem = Problem(settings, task, self._units, rows, sample, feed.small)
-        if isinstance(self._units, AutoUnits) and len(self._units.far_rows):
-            self._units.treat_far_values(choose_treatment(problem, self._units, rows, order))
-        penalty = settings.scaled_lambda if settings.l2 is None else settings.l2
-        if settings.c is not None:
-            penalty = 1 / (settings.c * float(task.weighted_totals.sum()))
-        plan = make_plan(problem, rows, penalty, task.rows, self._threads)
-        self._observer.on_plan(summarise(problem, task, plan, feed), plan.epochs, is_imbalanced(task))
-        return Learning(problem, task, problem.solver(plan.choice), plan.choice.penalty), plan
+    def _count(self, rows: Rows) -> None:
+        self._rows += len(rows)
+        if not self._trail.target or self._rows > self._trail.target.counted:
+            self._task.count(rows)
 
-    def _observe(self, window: Window, order: Array) -> None:
-        if not self._settings.shuffle:
-            order = np.random.default_rng(0).permutation(order)
-        self._units.observe(window.rows, window.width, order)
+    def _first_epoch(self) -> Iterator[Window]:
+        settings = self._job.settings
+        several = (settings.epochs or 1) > 1
+        penalty_needs_count = settings.c is not None or (several and settings.given_lambda is None)
+        self._count_first |= not self._restored and (penalty_needs_count or settings.class_weight == BALANCED)
+        return self._feed.first_epoch(
+            keep=several,
+            count_first=self._count_first,
+            regression=settings.regression,
+            can_reread=all(source.can_reread for source in self._job.sources),
+        )
 
-    def _epoch(
-        self, learning: Learning, windows: Iterator[tuple[Window, Array]], epoch: int, epochs: int
-    ) -> dict[str, float]:
-        settings, task, solver = self._settings, self._task, learning.solver
-        sorted_from, replayed = self._feed.sorted_from, self._feed.counted
-        searched_over_epochs = self._feed.small and epochs > 1
+    def _begin(self, first: Window, order: Array) -> tuple[Learning, int]:
+        job, task, feed = self._job, self._task, self._feed
+        if self._restored:
+            place = self._trail.target
+            learning, epochs = self._restored, place.epochs if place else job.settings.epochs or 1
+            summary = [f"Resuming {'from a checkpoint' if place else f'a model of {task.rows - self._rows:,} rows'}"]
+        else:
+            task.balance()
+            if feed.counted:
+                task.check_complete()
+            learning, plan = begin(
+                job.settings, task, first, order, job.reading.threads or default_threads(), feed.small
+            )
+            epochs, summary = plan.epochs, summarise(learning.problem, task, plan, feed)
+        job.observer.on_plan(summary, epochs, is_imbalanced(task))
+        return learning, epochs
+
+    def _epoch(self, learning: Learning, windows: Iterator[tuple[Window, Array]], epoch: int) -> dict[str, float]:
+        job, feed, task, solver = self._job, self._feed, self._task, learning.solver
+        settings, replayed, last_epoch = job.settings, feed.counted, epoch == self._epochs
+        searched_over_epochs = feed.small and self._epochs > 1
         raise_step = epoch == 1 and not searched_over_epochs and settings.schedule == "adaptive" and not settings.eta0
         progressive = Progressive(settings.regression)
         for window, order in windows:
+            if (job.checkpoint_rows or self._trail.target) and self._trail.passes_over(window):
+                continue
             if epoch == 1 and solver.seen:
-                self._observe(window, order)
+                observe(learning.problem.units, window, order, settings)
             rows = task.encode(window.rows)
-            learning.keep_up(rows)
-            if window.fresh_start and settings.average_start is None:
-                solver.restart_average()
+            learning.keep_up(rows, window.shifted)
             progressive.add(task, learning.learn(rows, order, raise_step))
             if replayed:
-                self._observer.on_rows(len(rows), task.rows)
+                job.observer.on_rows(len(rows), self._rows)
+            if window.last and last_epoch:
+                task.check_complete()
+                learning.check_sound(rows, order)
+            else:
+                self._checkpoint(learning, len(rows))
         task.check_complete()
-        if self._feed.sorted_from != sorted_from:
-            self._observer.on_note(
-                f"The labels shift near row {self._feed.sorted_from:,}; the rest was shuffled on disk."
-            )
-        if epoch == epochs:
-            if settings.average_start is not None and settings.average_start >= solver.seen:
-                raise UsageError(f"--average-start {settings.average_start} is past the {solver.seen} rows learned")
-            learning.check_sound(rows, order)
-        return {"rows": task.rows} | progressive.figures()
+        if feed.sorted_from and epoch == 1:
+            (job.observer.on_warning if feed.misled else job.observer.on_note)(order_note(feed))
+        if last_epoch and settings.average_start is not None and settings.average_start >= solver.seen:
+            raise UsageError(f"--average-start {settings.average_start} is past the {solver.seen} rows learned")
+        return progressive.figures()
+
+    def _checkpoint(self, learning: Learning, rows: int) -> None:
+        """Hand one over, if it is due after `rows` more."""
+        self._since_checkpoint += rows
+        due = self._job.checkpoint_rows and self._since_checkpoint >= self._job.checkpoint_rows
+        if due and len(learning.classes) != 1:
+            self._since_checkpoint = 0
+            model = self._completed(learning.model(self._features.keys), learning, [])
+            place = self._trail.place(self._feed.first.rows, self._rows, self._count_first, self._epochs)
+            model.training["checkpoint"] = asdict(place)
+            self._job.save_checkpoint(model)
+
+    def _completed(self, model: Model, learning: Learning, read: list[Prefix]) -> Model:
+        chosen = {"eta0": learning.choice.eta0, "lambda": learning.choice.penalty}
+        history = self._history[-KEPT_HISTORY:]
+        model.training = {"settings": asdict(self._job.settings), "chosen": chosen, "history": history}
+        model.state = resume.state_for(learning, self._learned_before + read)
+        return model

@@ -18,8 +18,8 @@ def choose_treatment(problem: Problem, units: AutoUnits, rows: Rows, order: Arra
     is_far[units.far_rows] = True
     far, usual = order[is_far[order]], order[~is_far[order]]
     usual = usual if len(usual) > len(far) else order
-    solver = problem.solver(Choice(3 * problem.natural_step, 0, NO_BASIS), schedule="adaptive")
-    problem.learn(solver, rows, np.resize(usual, min(problem.rows_for(FIT_WORK), 5 * len(usual))))
+    solver = problem.solver(Choice(3 * problem.traits.natural_step, 0, NO_BASIS), schedule="adaptive")
+    problem.learn(solver, rows, np.resize(usual, min(problem.traits.rows_for(FIT_WORK), 5 * len(usual))))
     weights, bias, picks = solver.weights(), solver.intercepts(), far[:MOST_FAR_ROWS]
 
     def excess(treatment: str) -> float:
@@ -27,6 +27,6 @@ def choose_treatment(problem: Problem, units: AutoUnits, rows: Rows, order: Arra
         with np.errstate(all="ignore"):
             losses = problem.loss.assess(problem.scores(weights, bias, rows, picks), rows.labels[picks])[0]
             share = np.nan_to_num(np.mean(losses * rows.weights[picks]), nan=np.inf) * len(far) / len(rows)
-        return float(share) + WORTH_IT * problem.start_loss * (treatment != "kept")
+        return float(share) + WORTH_IT * problem.traits.loss * (treatment != "kept")
 
     return min(TREATMENTS, key=excess)

@@ -3,29 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from functools import cached_property
-
 import numpy as np
 
-from sgdtool.data.rows import Array, Rows, leading
+from sgdtool.data.rows import Array, Rows
 from sgdtool.kernels.score import score_rows
 from sgdtool.losses import Loss
+from sgdtool.memory import require_room
 from sgdtool.scaling.auto import AutoUnits
 from sgdtool.scaling.named import NamedUnits, WhiteUnits
 from sgdtool.scaling.units import BLOCK_ROWS, Units
 from sgdtool.settings import Settings
 from sgdtool.solvers.adaptive import AdaptiveSolver
 from sgdtool.solvers.base import Recipe, Solver
-from sgdtool.solvers.dense import NO_BASIS, Basis, batch_rows, principal_bases
+from sgdtool.solvers.dense import MOST_DECORRELATED, NO_BASIS, Basis, principal_bases
 from sgdtool.solvers.uniform import UniformSolver
 from sgdtool.tasks import Task
+from sgdtool.training.traits import Traits
 
-MOST_DECORRELATED = 1024
 ROWS_FOR_EACH_DECORRELATED = 6
-PATIENCE = 6  # a feature's step holds for about this many telling rows
-TELLING_ROWS = 100
-SAMPLE_ENTRIES = 100_000
-SAMPLE_SCORES = 200_000
 
 
 @dataclass(frozen=True)
@@ -47,65 +42,32 @@ def units_for(settings: Settings) -> Units:
     return WhiteUnits() if settings.scale == "whiten" else NamedUnits(settings.scale, free_bias)
 
 
+@dataclass
 class Problem:
-    def __init__(self, settings: Settings, task: Task, units: Units, rows: Rows, sample: Array, small: bool) -> None:
-        """`rows` are encoded, `units` has observed them, and `sample` picks those that may be looked at.
+    settings: Settings
+    units: Units
+    loss: Loss
+    traits: Traits
+    start: Array  # of the bias
 
-        A `small` input has no other rows.
-        """
-        self.small = small
-        self.settings, self.units, self._rows, self._sample = settings, units, rows, sample
+    @classmethod
+    def study(cls, settings: Settings, task: Task, units: Units, rows: Rows, sample: Array) -> "Problem":
+        """`rows` are encoded, `units` has observed them, and `sample` picks those that may be looked at."""
         picked = replace(rows, labels=rows.labels[sample], weights=rows.weights[sample])
-        self.loss = Loss.chosen(settings, picked.labels)
-        self.start = task.constant(self.loss, picked) * (settings.bias == "free")
+        loss = Loss.chosen(settings, picked.labels)
+        start = task.constant(loss, picked)
+        require_room(units.width, len(start))
+        return cls(settings, units, loss, Traits.of(rows, sample, units, loss, start), start)
 
-        few = sample[: SAMPLE_SCORES // len(self.start)]
-        # One more row of each class, in case the sample lacks a rare one.
-        extra = np.arange(0 if settings.regression else max(len(task.classes), 2))
-        targets, weights = np.r_[rows.labels[few], extra], np.r_[rows.weights[few], np.ones(len(extra))]
-        losses, _, slopes = self.loss.assess(np.tile(self.start, (len(targets), 1)), targets)
-        self.start_loss = float(np.mean(losses * weights)) or 1.0
-        squares = np.square(slopes).sum(axis=1) * weights**2
-        self.start_gradient = float(squares.mean()) or 1.0  # squared
-        # 1 if all rows have gradients of one size; about 1,000 if one row in 1,000 carries them.
-        self.rarity = max(float(np.mean(np.square(squares / self.start_gradient))), 1)
-
-        few = leading(rows, sample, SAMPLE_ENTRIES)
-        values = np.concatenate([block.values.astype(np.float64) for block in units.blocks(rows, few)])
-        self.size = float(values @ values / len(values)) if values.any() else 1.0  # of a value, squared
-        self.row_entries = len(values) / len(few)
-
-    @cached_property
-    def bases(self) -> list[Basis]:
-        """The ways to decorrelate the dense features, with the likeliest first."""
+    def bases(self, rows: Rows, sample: Array, whole: bool) -> list[Basis]:
+        """The ways to decorrelate the dense features, with the likeliest first. `rows` may be the `whole` input."""
         dense = self.units.dense
         if not (self.settings.scale == "auto" and self.settings.schedule == "adaptive" and len(dense)):
             return [NO_BASIS]
         slots = dense[:MOST_DECORRELATED]
-        few = self._sample[: max(ROWS_FOR_EACH_DECORRELATED * len(slots), 1_000_000 // len(dense))]
-        matrix = self.units.dense_matrix(self._rows, few)[:, : len(slots)]
-        return principal_bases(slots, matrix, len(self._rows), self._multiples(slots), self.small)
-
-    @property
-    def natural_step(self) -> float:
-        """The step at which a typical row's loss, were it linear, would fall to 0."""
-        return self.start_loss / self.start_gradient / self.size / (self.row_entries + 1)
-
-    def natural_penalty(self, rows: int) -> float:
-        """About C = 1 for the log loss and values of size 1, and the same prior in any other units."""
-        return 3 * self.size * self.start_gradient / self.start_loss / rows
-
-    @property
-    def row_work(self) -> float:
-        """The cost of learning a row. The unit is about a nanosecond on a recent core, but no clock is read."""
-        outputs = len(self.start)
-        width = min(len(self.units.dense), MOST_DECORRELATED)
-        turning = 0.15 * outputs * width**2 / batch_rows(width, len(self._rows))
-        return 60 + 12 * outputs + self.row_entries * (4 + 0.5 * outputs) + turning
-
-    def rows_for(self, work: float) -> int:
-        """As many rows as `work` pays for, or more if too few of those would tell anything."""
-        return int(max(work / self.row_work, 500, min(TELLING_ROWS * self.rarity, 200_000)))
+        few = sample[: max(ROWS_FOR_EACH_DECORRELATED * len(slots), 1_000_000 // len(dense))]
+        matrix = self.units.dense_matrix(rows, few)[:, : len(slots)]
+        return principal_bases(slots, matrix, len(rows), self._multiples(slots), whole)
 
     def solver(self, choice: Choice, schedule: str | None = None) -> Solver:
         settings = self.settings
@@ -116,9 +78,9 @@ class Problem:
             average_start=settings.average_start,
             eta0=choice.eta0,
             penalty=choice.penalty * self.units.shared**2 if settings.penalty_as_written else choice.penalty,
-            bias_rate=0.0 if settings.bias == "none" else self.size,  # as for a feature of typical size
+            bias_rate=0.0 if settings.bias == "none" else self.traits.size,  # as for a feature of typical size
             bias_penalty=choice.penalty if settings.bias == "penalised" else 0.0,
-            noise=PATIENCE * self.rarity * self.start_gradient * self.size,
+            noise=self.traits.noise,
         )
         adaptive = recipe.schedule == "adaptive"
         solver = AdaptiveSolver(recipe, self.start, choice.basis) if adaptive else UniformSolver(recipe, self.start)

@@ -12,14 +12,16 @@ from functools import cache
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows
+from sgdtool.solvers.dense import Basis
 from sgdtool.training.problem import Choice, Problem
 
-# In the units of Problem.row_work.
+# In the units of Traits.row_work.
 PROBE_WORK = 1.5e6  # for each trial of a step size for a single pass
 LEAST_WORK, WORK_FOR_EACH_VALUE, MOST_WORK = 1.2e9, 1500, 4e9
 TRIALS = 9  # that a search usually takes
 FOLDS = 5
 FEWEST_EPOCHS, ENOUGH_EPOCHS, MOST_EPOCHS = 3, 10, 50
+MOST_SCORES = 4_000_000
 STRIDE = 10**0.5
 
 
@@ -30,23 +32,31 @@ class Plan:
     validated: bool = False  # was the penalty chosen on held-out rows?
 
 
-def make_plan(problem: Problem, rows: Rows, given_penalty: float | None, known_rows: int, threads: int) -> Plan:
-    """`rows` are the first window."""
-    settings, small = problem.settings, problem.small
+def make_plan(
+    problem: Problem,
+    rows: Rows,
+    bases: list[Basis],
+    small: bool,
+    given_penalty: float | None,
+    known_rows: int,
+    threads: int,
+) -> Plan:
+    """`rows` are the first window, which is the whole input if that is `small`."""
+    settings = problem.settings
     penalty = given_penalty
     if penalty is None:
         # In one pass over a large input, adaptive steps and averaging regularise enough, and are faster without.
         unneeded = not small and (settings.epochs or 1) == 1 and settings.schedule == "adaptive"
-        penalty = 0.0 if unneeded else rounded(problem.natural_penalty(known_rows))
+        penalty = 0.0 if unneeded else rounded(problem.traits.natural_penalty(known_rows))
     with ThreadPoolExecutor(threads) as pool:
-        trials = Trials(problem, rows, pool)
-        if not small or settings.epochs == 1:
-            start = Choice(settings.eta0 or problem.natural_step, penalty, problem.bases[0])
+        trials = Trials(problem, rows, bases, pool)
+        if not small or settings.epochs == 1 or settings.half_life:
+            start = Choice(settings.eta0 or problem.traits.natural_step, penalty, bases[0])
             return Plan(trials.tune_steps(start, trials.probe), settings.epochs or 1)
 
-        start = Choice(settings.eta0 or trials.multi_pass_step, penalty, problem.bases[0])
+        start = Choice(settings.eta0 or trials.multi_pass_step, penalty, bases[0])
         work = min(max(WORK_FOR_EACH_VALUE * rows.entries, LEAST_WORK), MOST_WORK)
-        passes = work / (problem.row_work * len(rows))
+        passes = work / (problem.traits.row_work * len(rows))
         searched = given_penalty is None and len(rows) >= FOLDS
         folds = int(np.clip(passes / (TRIALS * ENOUGH_EPOCHS), 1, FOLDS)) if searched else 1
         affordable = int(np.clip(passes / (TRIALS * folds), FEWEST_EPOCHS, MOST_EPOCHS))
@@ -81,27 +91,27 @@ def descend(measure: Callable[[float], float], start: float, reach: int, toleran
 class Trials:
     """Trial runs on the first window. Each measure is a mean loss, and is infinite for a run that diverged."""
 
-    def __init__(self, problem: Problem, rows: Rows, pool: ThreadPoolExecutor) -> None:
-        self._problem, self._rows, self._pool = problem, rows, pool
+    def __init__(self, problem: Problem, rows: Rows, bases: list[Basis], pool: ThreadPoolExecutor) -> None:
+        self._problem, self._rows, self._bases, self._pool = problem, rows, bases, pool
         self._settings = problem.settings
-        self._probe = self._order(np.arange(len(rows)), epochs=1)[: problem.rows_for(PROBE_WORK)]
+        self._probe = self._order(np.arange(len(rows)), epochs=1)[: problem.traits.rows_for(PROBE_WORK)]
 
     @property
     def multi_pass_step(self) -> float:
         """Adaptive steps cannot diverge, and with several passes they do best when bold."""
-        return self._problem.natural_step * (30 if self._settings.schedule == "adaptive" else 1)
+        return self._problem.traits.natural_step * (30 if self._settings.schedule == "adaptive" else 1)
 
     def tune_steps(self, start: Choice, measure: Callable[[Choice], float], tolerance: float = 0) -> Choice:
         """The step size, unless it is given, and then the basis."""
         eta0 = self._settings.eta0 or descend(lambda eta0: measure(replace(start, eta0=eta0)), start.eta0, 4, tolerance)
-        choices = [replace(start, eta0=eta0, basis=basis) for basis in self._problem.bases]
+        choices = [replace(start, eta0=eta0, basis=basis) for basis in self._bases]
         return min(choices, key=measure) if len(choices) > 1 else choices[0]
 
     def tune_all(self, start: Choice, folds: int, epochs: int) -> Choice:
         """The penalty and the steps that do best on held-out rows."""
         measure = self.held_out_loss(folds, epochs)
         # A gain of less than a share of one row's loss proves nothing, and separable rows would offer it forever.
-        tolerance = 0.4 * self._problem.start_loss * FOLDS / (folds * len(self._rows))
+        tolerance = 0.4 * self._problem.traits.loss * FOLDS / (folds * len(self._rows))
         penalty = descend(lambda penalty: measure(replace(start, penalty=penalty)), start.penalty, 10, tolerance)
         return self.tune_steps(replace(start, penalty=penalty), measure, tolerance)
 
@@ -133,6 +143,7 @@ class Trials:
         problem = self._problem
         solver = problem.solver(choice)
         problem.learn(solver, self._rows, order)
+        picks = picks[:: 1 + len(picks) * len(problem.start) // MOST_SCORES]
         with np.errstate(all="ignore"):
             weights, bias = solver.weights(), solver.intercepts()
             scores = problem.scores(weights, bias, self._rows, picks)

@@ -26,3 +26,12 @@ def summarise(problem: Problem, task: Task, plan: Plan, feed: Feed) -> list[str]
     options += [f"{penalty} {choice.penalty:g}", f"--eta0 {choice.eta0:g}", f"--epochs {plan.epochs}"]
     validated = " (cross-validated)" if plan.validated else ""
     return [f"{rows}; {kind}; {problem.units.describe()}", f"Using {' '.join(options)}{validated}"]
+
+
+def order_note(feed: Feed) -> str:
+    if feed.misled:
+        return (
+            f"the labels shift after row {feed.sorted_from:,}, and a pipe cannot be read again; "
+            "the model would be better from a file, or with --epochs 2"
+        )
+    return f"The labels shift after row {feed.sorted_from:,}, so the rest was shuffled on disk."

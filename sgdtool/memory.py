@@ -1,0 +1,26 @@
+"""Refusing a model that cannot fit, before the system kills the process without a word."""
+
+import os
+from contextlib import suppress
+from functools import cache
+
+from sgdtool.errors import SgdtoolError
+
+BYTES_PER_FEATURE, BYTES_PER_WEIGHT = 64, 24  # at the peak, which comes while saving
+
+
+@cache
+def total_memory() -> int:
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as container_limit:
+        total = min(total, int(container_limit.read()))
+    return total
+
+
+def require_room(features: int, outputs: int) -> None:
+    needed = features * (BYTES_PER_FEATURE + BYTES_PER_WEIGHT * outputs)
+    if needed > total_memory():
+        raise SgdtoolError(
+            f"a model of {features:,} features by {outputs:,} outputs needs about {needed / 1e9:.1f} GB, "
+            f"and there are {total_memory() / 1e9:.1f} GB; hash the features into fewer indices, or merge classes"
+        )

@@ -1,0 +1,32 @@
+"""What a caller is told while training runs."""
+
+from sgdtool.data.sources import Source
+from sgdtool.settings import Settings
+
+
+class Observer:
+    """This one ignores everything."""
+
+    def on_reading(self, sources: list[Source], settings: Settings) -> None:
+        """The input is about to be read from its start."""
+
+    def on_plan(self, summary: list[str], epochs: int, imbalanced: bool) -> None:
+        """The first window has been studied."""
+
+    def on_note(self, note: str) -> None:
+        """Something happened that a person might like to know."""
+
+    def on_warning(self, warning: str) -> None:
+        """The model is usable, but something should be looked at."""
+
+    def on_rows(self, count: int, total: int) -> None:
+        """`count` more rows were replayed, of the `total` in this epoch."""
+
+    def on_epoch(self, figures: dict[str, float]) -> None:
+        """An epoch has ended."""
+
+    def on_verdict(self, verdict: str) -> None:
+        """The model has passed its gates."""
+
+    def on_commit(self) -> None:
+        """The model is about to replace the old one."""

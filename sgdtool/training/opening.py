@@ -1,0 +1,38 @@
+"""From the first window to a solver that is ready to learn."""
+
+import numpy as np
+
+from sgdtool.data.rows import Array
+from sgdtool.data.windows import Window
+from sgdtool.scaling.auto import AutoUnits
+from sgdtool.scaling.units import Units
+from sgdtool.settings import Settings
+from sgdtool.tasks import Task
+from sgdtool.training.learning import Learning
+from sgdtool.training.outliers import choose_treatment
+from sgdtool.training.problem import Problem, units_for
+from sgdtool.training.search import Plan, make_plan
+
+# With --no-shuffle, only the first rows set the solver's constants, so that they do not depend on what follows.
+UNSHUFFLED_SAMPLE = 1000
+
+
+def observe(units: Units, window: Window, order: Array, settings: Settings) -> None:
+    units.observe(window.rows, window.width, order if settings.shuffle else np.random.default_rng(0).permutation(order))
+
+
+def begin(
+    settings: Settings, task: Task, first: Window, order: Array, threads: int, small: bool
+) -> tuple[Learning, Plan]:
+    units, rows = units_for(settings), task.encode(first.rows)
+    observe(units, first, order, settings)
+    sample = order if settings.shuffle else order[:UNSHUFFLED_SAMPLE]
+    problem = Problem.study(settings, task, units, rows, sample)
+    if isinstance(units, AutoUnits) and len(units.far_rows):
+        treatment = choose_treatment(problem, units, rows, order)
+        units.treat_far_values(treatment)
+        if treatment == "kept":
+            units.fit_far_values(rows)
+    penalty = settings.given_lambda if settings.c is None else 1 / (settings.c * float(task.weighted_totals.sum()))
+    plan = make_plan(problem, rows, problem.bases(rows, order, small), small, penalty, task.rows, threads)
+    return Learning(problem, task, plan.choice), plan

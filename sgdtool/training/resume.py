@@ -1,0 +1,99 @@
+"""Putting a run's state into its model, and taking it out again."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+import numpy as np
+
+from sgdtool.data.sources import Prefix
+from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.model.linear import Model
+from sgdtool.settings import FOR_ONE_RUN, Settings, option_name
+from sgdtool.solvers.dense import Basis
+from sgdtool.state import State, nested, part_of, state_of, values_in
+from sgdtool.tasks import Task
+from sgdtool.training.checkpoint import Place
+from sgdtool.training.learning import Learning
+from sgdtool.training.problem import Choice, Problem, units_for
+from sgdtool.training.traits import Traits
+
+TRAITS = [field.name for field in fields(Traits)]
+BASIS = [field.name for field in fields(Basis)]
+
+
+@contextmanager
+def trusting_state() -> Iterator[None]:
+    """Checksums catch damage, so this is for a file that was put together by other means."""
+    try:
+        yield
+    except (KeyError, ValueError, TypeError, IndexError) as error:
+        raise SgdtoolError(f"the model's training state is not whole ({error!r})") from error
+
+
+def resumed_settings(model: Model, given: Mapping[str, Any]) -> Settings:
+    """The stored settings, with those `given` that may differ from run to run."""
+    with trusting_state():
+        stored = model.training["settings"]
+        weights = stored["class_weight"]
+        settings = Settings(
+            **stored | {"class_weight": weights if isinstance(weights, str) else tuple(map(tuple, weights))}
+        )
+        if "checkpoint" not in model.training:
+            settings = replace(settings, max_rows=None)
+        chosen = {"eta0": model.training["chosen"]["eta0"], "scaled_lambda": model.training["chosen"]["lambda"]}
+    for name, value in given.items():
+        if name not in FOR_ONE_RUN and value not in (kept := getattr(settings, name), chosen.get(name)):
+            stood = "without it" if kept in (None, ()) else f"with {kept}"
+            raise UsageError(f"{option_name(name)} contradicts the model, which was trained {stood}; leave it out")
+    return replace(settings, **{name: value for name, value in given.items() if name in FOR_ONE_RUN})
+
+
+def checkpoint_place(model: Model) -> Place | None:
+    with trusting_state():
+        return Place(**model.training["checkpoint"]) if "checkpoint" in model.training else None
+
+
+def learned_sources(model: Model) -> list[Prefix]:
+    with trusting_state():
+        return [Prefix(*pair) for pair in model.state["sources"].tolist()]
+
+
+def state_for(learning: Learning, sources: list[Prefix]) -> State:
+    problem = learning.problem
+    return {"sources": np.array(sorted(set(sources)), np.uint64).reshape(-1, 2)} | nested(
+        task=learning.task.state(),
+        units=problem.units.state(),
+        traits={name: np.asarray(value) for name, value in asdict(problem.traits).items()},
+        basis=state_of(learning.choice.basis, BASIS),
+        solver=learning.solver.state(),
+        run={"start": problem.start, "eta0": np.asarray(learning.solver.recipe.eta0)},
+    )
+
+
+def restore_learning(model: Model, settings: Settings, task: Task) -> Learning:
+    """Also restores `task`."""
+    with trusting_state():
+        state, units = model.state, units_for(settings)
+        task.restore(part_of(state, "task"))
+        units.restore(part_of(state, "units"))
+        traits = Traits(**values_in(part_of(state, "traits"), TRAITS))
+        basis = Basis(**values_in(part_of(state, "basis"), BASIS))
+        problem = Problem(settings, units, model.loss, traits, state["run/start"])
+        chosen = model.training["chosen"]
+        learning = Learning(problem, task, Choice(chosen["eta0"], chosen["lambda"], basis))
+        learning.classes = model.classes
+        learning.solver.recipe = replace(learning.solver.recipe, eta0=float(state["run/eta0"]))
+        learning.solver.restore(part_of(state, "solver"))
+        width = len(basis.slots)
+        sound = (
+            units.width == len(model.indices)
+            and len(problem.start) == len(model.bias)
+            and basis.batch > 0
+            and (basis.directions.shape, basis.penalties.shape) == ((width, width), (width,))
+            and np.array_equal(basis.slots, units.dense[:width])
+        )
+        if not sound:
+            raise ValueError("its parts do not agree")
+    return learning
