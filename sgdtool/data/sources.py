@@ -1,8 +1,10 @@
 """What a DATA argument names: a file, a folder of parts, or standard input."""
 
+import fcntl
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
@@ -40,7 +42,10 @@ class Source:
 
     def open(self) -> BinaryIO:
         """The stored bytes. The stream has no file name, so that its content alone tells how it is packed."""
-        return open(os.dup(0) if self.path == STDIN else os.open(self.path, os.O_RDONLY), "rb")
+        descriptor = os.dup(0) if self.path == STDIN else os.open(self.path, os.O_RDONLY)
+        with suppress(AttributeError, OSError):  # only a pipe, and only on Linux, has a buffer to enlarge
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+        return open(descriptor, "rb")
 
 
 def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:

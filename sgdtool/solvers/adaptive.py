@@ -48,13 +48,12 @@ class AdaptiveSolver(Solver):
 
     def weights(self) -> Array:
         latest, lag = self._columns()
-        if self.recipe.penalty:
+        weights = self._averaged(latest, lag)
+        if self.recipe.penalty:  # add the shrinkage that is still owed
             squares, last = self.table[: self.width, :2].T
             rate = self.recipe.eta0 * self.recipe.penalty * (self.penalties[: self.width] if len(self.penalties) else 1)
-            shrink = rate * (np.float32(self.seen) - last) / (np.sqrt(1 + squares) + rate * self.seen)
-            drift = -shrink[:, None] * latest
-            latest, lag = latest + drift, lag + self.mass_at(last)[:, None] * drift
-        weights = self._averaged(latest, lag)
+            shrink = rate * (last - np.float32(self.seen)) / (np.sqrt(1 + squares) + rate * self.seen)
+            weights += self._averaged(shrink, self.mass_at(last).astype(np.float32) * shrink)[:, None] * latest
         weights[self.dense.basis.slots] = self.dense.to_features(
             self._averaged(self.dense.coordinates, self.dense.lags)
         )

@@ -45,12 +45,12 @@ def principal_bases(
     with `whole` no more.
     """
     count, width = sample.shape
-    sample = sample.astype(np.float64)
-    variances, axes = np.linalg.eigh(sample.T @ sample / count)
-    shares = variances / (variances.mean() or 1)
     # A sample understates its least variances, the more so the fewer rows it has for each column, and later rows
     # may wake a direction that is still in these.
     ridge = max((width / count) ** 3, 1e-9 if whole else 1e-5)
+    sample = sample.astype(np.float32 if ridge > 1e-3 else np.float64, copy=False)  # as fine as the ridge lets matter
+    variances, axes = np.linalg.eigh(sample.T @ sample / count)
+    shares = variances.astype(np.float64) / (variances.mean() or 1)
     stretch = np.where(shares > 1e-11, 1 / (np.maximum(shares, 0) + ridge), 1)
     white = (axes * np.sqrt(stretch)).T
     if penalties is None:
