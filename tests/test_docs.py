@@ -1,0 +1,59 @@
+"""The docs' commands, run as written."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import click
+import pytest
+from helpers import CANCER, CANCER_TEST, DATA, ROOT, SGDTOOL
+
+from sgdtool.cli.main import main
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+def shell(script):
+    path = os.pathsep.join([os.path.dirname(SGDTOOL), os.environ["PATH"]])
+    done = subprocess.run(
+        ["sh", "-ec", script], env=os.environ | {"PATH": path, "HOME": os.getcwd()}, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def test_the_readme():
+    os.symlink(DATA, "data")
+    shell(blocks("README.md", "sh")[1])
+    assert Path("iris.train.svm.model").exists() and Path("diabetes.model").exists()
+
+
+def test_the_makefile_recipe():
+    for name, source in {"train.svm": CANCER, "test.svm": CANCER_TEST, "new.svm": CANCER_TEST}.items():
+        shutil.copy(source, name)
+    Path("Makefile").write_text(blocks("docs/unattended.md", "make")[0])
+    shell("make scores.txt && make -q scores.txt")
+    assert Path("scores.txt").read_text().count("\n") == CANCER_TEST.read_text().count("\n")
+
+
+def test_the_crontab_recipe():
+    os.makedirs("clicks/logs")
+    shutil.copy(CANCER, "clicks/logs/1.svm")
+    shell("cd clicks\n" + blocks("docs/unattended.md", "sh")[0])
+    job, model = blocks("docs/unattended.md", "crontab")[0].split(maxsplit=5)[5], Path("clicks/clicks.model")
+    first = model.read_bytes()
+    shutil.copy(CANCER_TEST, "clicks/logs/2.svm")
+    assert shell(job) == b"" and (second := model.read_bytes()) != first
+    assert shell(job) == b"" and model.read_bytes() == second
+
+
+@pytest.mark.parametrize("command", main.commands)
+def test_every_option_is_documented(command):
+    page = (ROOT / "docs/commands.md").read_text()
+    options = [param for param in main.commands[command].params if isinstance(param, click.Option)]
+    names = [name for option in options for name in option.opts + option.secondary_opts]
+    assert [name for name in names if not re.search(f"`{name}[` ]", page)] == []
