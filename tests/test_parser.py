@@ -7,7 +7,9 @@ import pytest
 from helpers import read_text
 
 from sgdtool.data import chunks
+from sgdtool.data.rows import Rows
 from sgdtool.errors import SgdtoolError
+from sgdtool.kernels.parse import PADDING, parse
 
 CLEAN = "1 1:0.5 3:-2 20:1\n-1 2:12.25\n1\n"
 ROWS = [(1, 1, [(1, 0.5), (3, -2), (20, 1)]), (-1, 1, [(2, 12.25)]), (1, 1, [])]
@@ -80,6 +82,7 @@ def test_every_spelling_gives_the_same_rows(text):
         ("1,2 1:1", "multilabel"),
         ("1,0.5,2", "CSV"),
         ("1\t0.5\t2\t7", "dense table"),
+        ("1" + " 12345" * 100 + " 1:1", "'12345' is not INDEX:VALUE"),
         ("1 |f a:1", "Vowpal"),
         ("\0\0\0\0", "NUL"),
         ("1 1:1\n".encode("utf-16"), "UTF-16"),
@@ -188,3 +191,10 @@ def test_no_bytes_crash_it(monkeypatch):
 def test_the_densest_text_fits_the_buffers(row, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 4096)
     assert len(read_text(row * 5000)) == 5000
+
+
+@pytest.mark.parametrize("text", [b"1 1:\n", b"1 1\n"])
+def test_a_cut_last_token_is_not_followed_past_the_padding(text):
+    padded, faults = bytearray(text + b"1" * PADDING), np.empty((1, 4), np.int64)
+    rows = Rows.room_for(4, 4, np.uint64)
+    assert parse(padded, len(text), rows, np.empty(4, np.int64), faults, True, False) == (0, 1, 1)

@@ -5,7 +5,7 @@ from collections import Counter
 
 from sgdtool.errors import printable
 
-NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+NUMBER = r"[+-]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"  # possessive, or a long line takes for ever
 NOT_FINITE = r"(?i)[+-]?(nan|inf|infinity)"
 LONGEST_QUOTE = 40
 

@@ -30,7 +30,7 @@ from cython.cimports.sgdtool.kernels.types import (
     unlikely,
 )
 
-PADDING = 32  # the parser may look this many bytes past the text
+PADDING = 32  # the parser may use this many bytes past the text
 
 # As variables these are operands in memory; as literals each use would first take an instruction to load them.
 TOP_BITS = cython.declare(Word, 0x8080808080808080)
@@ -390,6 +390,7 @@ def parse(
     weight: Double
     with cython.nogil:
         starts[0] = 0
+        text[size] = text[size + 1] = 0  # the search for the end of a cut token starts past it
         while at < size and bad < faults.shape[0]:
             line_start: Size = at
             if load(scan, at) & 0xFFFFFF == 0xBFBBEF:  # a byte order mark; `cat` leaves them mid-file
