@@ -45,6 +45,10 @@ class Request:
             raise UsageError("--new-only needs --resume, and cannot go with --max-rows")
 
     @property
+    def uses_checkpoint(self) -> bool:
+        return bool(self.checkpoint) or self.resume == self.checkpoint_path
+
+    @property
     def checkpoint_path(self) -> str:
         return self.out + ".checkpoint"
 
@@ -57,7 +61,8 @@ def train_to_file(request: Request, reading: Reading, observer: Observer) -> Non
     gates = [Gate.parse(text) for text in request.require]
     settings = None if request.resume else Settings(**request.settings)
     sources, tests = find_sources(request.data), find_sources([] if request.test is None else [request.test])
-    refuse_overwriting(request.out, sources + tests)
+    for path in [request.out, request.checkpoint_path][: 1 + request.uses_checkpoint]:
+        refuse_overwriting(path, sources + tests)
     # The output is claimed before the old model is read, so that no other job's update can come in between.
     with suppress(NothingNewError), ExitStack() as stack:
         stream = stack.enter_context(writing(request.out))
@@ -80,7 +85,7 @@ def train_to_file(request: Request, reading: Reading, observer: Observer) -> Non
             observer.on_verdict(judge(gates, job.test.report(model, ranking=True)))
         write_model(model, stream)
         observer.on_commit()
-    if request.checkpoint or request.resume == request.checkpoint_path:
+    if request.uses_checkpoint:
         discard(request.checkpoint_path)
 
 

@@ -1,5 +1,6 @@
 """--require and --keep-best: is a model good enough to be used?"""
 
+import math
 import operator
 import re
 from collections.abc import Iterable
@@ -34,9 +35,11 @@ class Gate:
 
     @classmethod
     def no_worse(cls, key: str, old_report: dict[str, Any]) -> "Gate":
-        if old_report[key] is None:
-            raise UsageError(f"--keep-best: the test file gives no {key}")
-        return cls(key, "<=" if key in LOWER_IS_BETTER else ">=", old_report[key], "the old model's")
+        lower = key in LOWER_IS_BETTER
+        worst = math.inf if lower else -math.inf
+        return cls(
+            key, "<=" if lower else ">=", worst if old_report[key] is None else old_report[key], "the old model's"
+        )
 
 
 def check_keys(keys: Iterable[str], regression: bool) -> None:

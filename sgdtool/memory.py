@@ -17,10 +17,12 @@ def total_memory() -> int:
     return total
 
 
-def require_room(features: int, outputs: int) -> None:
+def require_room(features: int, classes: int) -> None:
+    outputs = 1 if classes <= 2 else -(-classes // 8) * 8  # the solver pads them
     needed = features * (BYTES_PER_FEATURE + BYTES_PER_WEIGHT * outputs)
     if needed > total_memory():
+        size = f"{features:,} features" + f" by {classes:,} classes" * (classes > 2)
         raise SgdtoolError(
-            f"a model of {features:,} features by {outputs:,} outputs needs about {needed / 1e9:.1f} GB, "
-            f"and there are {total_memory() / 1e9:.1f} GB; hash the features into fewer indices, or merge classes"
+            f"a model of {size} needs about {needed / 1e9:.1f} GB, and there are {total_memory() / 1e9:.1f} GB; "
+            "hash the features into fewer indices, or merge classes"
         )

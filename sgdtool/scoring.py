@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -22,7 +23,7 @@ Result = TypeVar("Result")
 FEW_OUTPUTS = 16  # with more, blocks shrink, so that their scores take no more memory
 
 
-def predict_text(model: Model, sources: list[Source], output: str, reading: Reading) -> Iterator[bytes | bytearray]:
+def predict_text(model: Model, sources: list[Source], output: str, reading: Reading) -> Iterator[bytearray]:
     """A line for each row, in input order, a block at a time. A skipped line gives `nan`."""
     if output == "proba" and model.loss.name != "log":
         raise UsageError(f"--output proba needs a model trained with --loss log, and this one's is {model.loss.name}")
@@ -41,10 +42,9 @@ def predict_text(model: Model, sources: list[Source], output: str, reading: Read
     for block, (text, overflowed) in _scored(model, sources, reading, Coverage(model.scorer.features), spell):
         block.refuse(overflowed, lambda _: "the predicted count is too large to represent")
         if block.faults:
-            lines = text.splitlines(keepends=True)
-            for fault in reversed(block.faults):
-                lines.insert(fault.rows_before, bytearray(b" ".join([b"nan"] * columns) + b"\n"))
-            text = bytearray().join(lines)
+            lines, filler = text.splitlines(keepends=True), b" ".join([b"nan"] * columns) + b"\n"
+            cuts = [0, *(fault.rows_before for fault in block.faults), len(lines)]
+            text = bytearray(filler.join(b"".join(lines[start:end]) for start, end in pairwise(cuts)))
         yield text
 
 

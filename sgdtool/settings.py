@@ -8,7 +8,7 @@ from sgdtool.errors import UsageError
 ALGORITHMS = ("asgd", "sgd")
 CLASS_LOSSES = ("log", "hinge", "squared-hinge", "smooth-hinge", "modified-huber", "perceptron")
 REGRESSION_LOSSES = ("squared", "huber", "epsilon-insensitive", "quantile", "poisson")
-LOSSES = CLASS_LOSSES + REGRESSION_LOSSES
+LOSSES = CLASS_LOSSES + REGRESSION_LOSSES  # the loss kernel knows the regressions by their coming last
 SCHEDULES = ("adaptive", "decay", "constant")
 SCALINGS = ("auto", "none", "unit", "maxabs", "minmax", "standard", "whiten")
 BIASES = ("free", "penalised", "none")

@@ -111,7 +111,8 @@ class Task:
             return
         if np.count_nonzero(self.totals) < 2:
             only = spell_labels(self.classes[self.totals > 0])
-            raise SgdtoolError(f"{self._input_name}: every row has the label {only}; a classifier needs two classes")
+            row = "row with any weight" if len(self.classes) > 1 else "row"
+            raise SgdtoolError(f"{self._input_name}: every {row} has the label {only}; a classifier needs two classes")
         if absent := [label for label, _ in self.class_weights if label not in self.classes]:
             raise SgdtoolError(
                 f"--class-weight names {spell_labels(np.array(absent))}, "
@@ -120,7 +121,7 @@ class Task:
 
     def balance(self) -> None:
         """With --class-weight balanced, fix the weights that give each class the same total."""
-        if self._settings.class_weight == BALANCED:
+        if self._settings.class_weight == BALANCED and self.totals.any():
             present = self.totals > 0
             weights = self.totals.sum() / present.sum() / self.totals[present]
             self._balance = dict(zip(self.classes[present].tolist(), weights.tolist(), strict=True))

@@ -113,3 +113,11 @@ def test_a_terminal_gets_a_progress_bar():
     assert job.returncode == 0 and b"B/s" in os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_figure_that_overflows_is_null():
+    Path("counts").write_text("1 1:1\n3 1:2\n9 1:3\n")
+    Path("far").write_text("1 1:2000000\n")
+    assert run_json("train", "counts", "-l", "poisson", "--test", "far", "-e", 1)[0]["test_loss"] is None
+    assert run_json("eval", "counts.model", "far")[0]["rmse"] is None
+    assert "far:1: " in run("predict", "counts.model", "far", status=1).stderr

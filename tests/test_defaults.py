@@ -152,3 +152,41 @@ def test_named_scalings_penalise_the_scaled_features(scale, scaler, bias):
 def test_whitening_refuses_wide_data():
     with pytest.raises(SgdtoolError, match="up to 2,048 features"):
         fit(*problem(4, width=2049), scale="whiten")
+
+
+@pytest.mark.parametrize("loss", ["huber", "quantile", "epsilon-insensitive"])
+def test_a_wild_target_does_not_upset_a_robust_loss(loss):
+    x, y = problem(1000, classes=0)
+    clean = evaluate(fit(x, y, loss=loss), x, y)["rmse"]
+    assert evaluate(fit(x, np.r_[1e9, y[1:]], loss=loss), x, y)["rmse"] < 1.02 * clean
+
+
+def test_an_exact_line_is_found():
+    x = np.arange(1.0, 101)[:, None]
+    np.testing.assert_allclose(scores(fit(x, 2 * x[:, 0] + 1, loss="squared"), x), 2 * x + 1, atol=0.01)
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson", "quantile"])
+def test_constant_targets(loss):
+    x = np.arange(1.0, 51)[:, None]
+    assert evaluate(fit(x, np.full(50, 5), loss=loss), x, np.full(50, 5))["rmse"] < 0.05
+
+
+def test_a_signal_in_the_difference_of_large_features():
+    x, y = problem(2000, width=2)
+    mixed = np.c_[1000 * x[:, 0], 1000 * x[:, 0] + x[:, 1]]
+    assert loss_on(fit(mixed, y), mixed, y) < 1.02 * loss_on(fit(x, y), x, y)
+
+
+def test_a_feature_that_is_constant_at_first(tiny_windows):
+    x, _ = problem(30_000, width=2)
+    x[:, 1] = 2023 + (np.arange(len(x)) > 4000) * (x[:, 1] > 0)
+    y = x @ [1, 0.3] + np.random.default_rng(1).standard_normal(len(x))
+    assert fit(x, y, loss="squared", shuffle=False).weights[1, 0] == pytest.approx(0.3, abs=0.05)
+
+
+def test_real_far_values_that_come_late_are_kept(tiny_windows):
+    x, _ = problem(20_000, width=3)
+    x[5000::300, 0] *= 50
+    y = x @ [1, 2, -1] + np.random.default_rng(1).standard_normal(len(x))
+    assert evaluate(fit(x, y, loss="squared"), x, y)["rmse"] < 1.03

@@ -47,6 +47,13 @@ def test_a_resumed_model_takes_new_features_and_classes(scale):
     assert loss_on(resumed, x, y) < 1.03 * loss_on(fit(x, y, scale=scale), x, y)
 
 
+@pytest.mark.parametrize("first_rows", [12, 200])
+def test_what_suited_a_few_first_rows_does_not_hold_back_many_more(first_rows):
+    x, y = problem(30_000, classes=0)
+    train(write("a", x[:first_rows], y[-first_rows:]), loss="squared")  # noise, which calls for a strong penalty
+    assert loss_on(train(write("b", x, y), resume="m"), x, y) < 1.05 * loss_on(fit(x, y, loss="squared"), x, y)
+
+
 def test_a_resumed_run_may_hold_one_class():
     before = train(write("a", X, Y), epochs=1)
     assert train(write("b", X[Y == 1][:50], Y[Y == 1][:50]), resume="m").bias > before.bias
@@ -72,7 +79,7 @@ def test_new_only_through_growth_and_rotation():
     assert rows_learned(log) == rows_learned(log) == 150
 
     Path("app.log.1.gz").write_bytes(gzip.compress(b"".join(lines[:200])))
-    Path("copy").write_bytes(b"".join(lines[:200]))
+    Path("copy").write_bytes(b"".join(lines[:180]))
     log.write_bytes(b"".join(lines[200:230]))
     assert rows_learned(log, "app.log.1.gz", "copy") == rows_learned("copy", log) == 230
 
@@ -110,6 +117,22 @@ def test_a_checkpoint_leads_to_the_model_of_an_unbroken_run(tiny_windows, option
     resumed = train("a", resume="m.checkpoint")
     np.testing.assert_array_equal(scores(resumed, X), scores(unbroken, X))
     assert resumed.state["task/rows"] == len(Y) and sorted(os.listdir()) == ["a", "m", "unbroken"]
+
+
+def test_a_checkpoint_from_before_the_input_proved_sorted(tiny_windows):
+    order = np.argsort((Y == 1) & (np.arange(len(Y)) > 3000), kind="stable")
+    unbroken = train(write("a", X[order], Y[order]), out="unbroken")
+    Path("b").write_text(Path("a").read_text() + "oops")
+    with pytest.raises(SgdtoolError, match="oops"):
+        train("b", checkpoint=1)
+    with pytest.raises(UsageError, match="--epochs"):
+        train("a", resume="m.checkpoint", epochs=2)
+    np.testing.assert_array_equal(scores(train("a", resume="m.checkpoint"), X), scores(unbroken, X))
+
+
+def test_one_outlier_is_not_taken_for_growth():
+    before = loss_on(train(write("a", X, Y)), X, Y)
+    assert loss_on(train(write("b", X[:1] + 1000, Y[:1]), resume="m"), X, Y) < 1.001 * before
 
 
 def test_a_checkpoint_with_other_input(tiny_windows):

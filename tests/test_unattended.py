@@ -95,6 +95,8 @@ def test_an_input_is_never_overwritten(old):
     run("train", "data", "-o", "alias", status=2)
     run("train", CANCER, "--test", "data", "-o", "data", status=2)
     run("predict", "m", "data", "-o", "m", status=2)
+    os.link("data", "m.checkpoint")
+    run("train", "data", "-o", "m", "--checkpoint", 9, status=2)
     assert Path("data").read_bytes() == CANCER.read_bytes() and Path("m").read_bytes() == old
 
 

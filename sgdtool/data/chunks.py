@@ -54,7 +54,7 @@ def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int
         rest, ended, reached = bytearray(), False, 0
         while not ended:
             buffers = next(ring)
-            buffers.reserve(max(CHUNK_BYTES // shrink, 2 * len(rest)))
+            buffers.reserve(min(max(CHUNK_BYTES // shrink, 2 * len(rest)), LONGEST_LINE + 1))
             buffers.text[: len(rest)] = rest
             filled, size = len(rest), 0
             while not size and not ended and filled <= LONGEST_LINE:
@@ -78,13 +78,17 @@ def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int
 
 def _skip(source: Source, stream: Unpacked) -> tuple[int, bool]:
     """Pass over what was learned before. Returns the line that it ends on, and whether it ends inside that."""
-    line, in_mid_line = 1, False
+    feeds, returns, in_mid_line = 0, 0, False
     if source.skip:
         for part in stream.scan(source.skip.length):
-            line, in_mid_line = line + part.count(b"\n"), part[-1] not in b"\r\n"
+            feeds, returns, in_mid_line = (
+                feeds + part.count(b"\n"),
+                returns + part.count(b"\r"),
+                part[-1] not in b"\r\n",
+            )
         if stream.prefix != source.skip:
             raise SgdtoolError(f"{source.name} was replaced while it was being read; run again")
-    return line, in_mid_line
+    return 1 + max(feeds, returns), in_mid_line
 
 
 def _whole_lines(text: bytearray, start: int, end: int) -> int:

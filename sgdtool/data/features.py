@@ -33,6 +33,10 @@ class FeatureIndex:
         """Each slot's index."""
         return self._keys[: self.count]
 
+    def first_keys(self, width: int) -> Array:
+        """As `keys`, and safe while another thread is adding more."""
+        return self._keys[:width]
+
     def add(self, indices: Array, slots: Array) -> None:
         """Write the slots of `indices`, giving new ones to those not seen before."""
         if self.count + len(indices) > MOST_FEATURES:

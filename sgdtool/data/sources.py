@@ -18,6 +18,7 @@ class Prefix(NamedTuple):
 
     length: int
     digest: int
+    head_digest: int  # of the first few bytes, to find candidates by
 
 
 @dataclass(frozen=True)

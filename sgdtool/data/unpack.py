@@ -11,6 +11,7 @@ from xxhash import xxh3_64
 from sgdtool.data.sources import Prefix, Source
 from sgdtool.errors import SgdtoolError, failing_as
 
+HEAD_BYTES = 128
 SCAN_BYTES = 1 << 18
 
 
@@ -25,13 +26,13 @@ class Unpacked:
     def __init__(self, source: Source, stored: BinaryIO, stream: BinaryIO, eager: bool) -> None:
         self.packed = stream is not stored
         self.length = 0
-        self._source, self._stored, self._hash = source, stored, xxh3_64()
+        self._source, self._stored, self._hash, self._head_hash = source, stored, xxh3_64(), xxh3_64()
         self._stream, self._eager = cast(BufferedIOBase, stream), eager and source.size is None
 
     @property
     def prefix(self) -> Prefix:
         """What has been read so far."""
-        return Prefix(self.length, self._hash.intdigest())
+        return Prefix(self.length, self._hash.intdigest(), self._head_hash.intdigest())
 
     @property
     def stored_position(self) -> int:
@@ -57,6 +58,7 @@ class Unpacked:
         if not count and self.packed and self._stored.read(1):
             raise SgdtoolError(f"{self._source.name}: the archive is damaged: part of it cannot be unpacked")
         self._hash.update(into[:count])
+        self._head_hash.update(into[: max(min(count, HEAD_BYTES - self.length), 0)])
         self.length += count
         return count
 

@@ -76,7 +76,8 @@ def residual_loss(kind: Size, parameter: Double, score: Double, target: Double) 
         slope: Double = 1 - parameter if r > 0 else -parameter
         return slope * r, slope, r
     r = exp(score) - target
-    return r + (target * (log(target) - score) if target > 0 else 0), r, r
+    loss: Double = r + (target * (log(target) - score) if target > 0 else 0)
+    return 0 if loss < 0 else loss, r, r
 
 
 @cython.cclass

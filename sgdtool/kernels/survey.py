@@ -45,11 +45,11 @@ def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
     return np.flatnonzero(far_rows), np.flatnonzero(far_slots)
 
 
-def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> Any:
+def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> tuple[Any, Any]:
     """For each slot in `wanted`, a size of x - centre that most values stay below and that outliers do not move.
 
     A feature's first 40 values are dealt into five groups. The result is the median of the groups' maxima: about
-    the ninth decile, or the plain median where there are five values or fewer.
+    the ninth decile, or the plain median where there are five values or fewer. Also returns how many values each had.
     """
     starts: Sizes = rows.starts
     slots: Slots = rows.indices
@@ -74,4 +74,4 @@ def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> Any:
                     left[slot] -= 1
     table.sort(axis=1)
     filled = np.clip(40 - to_take[wanted], 1, 5)
-    return table[np.arange(len(wanted)), 4 - filled // 2]
+    return table[np.arange(len(wanted)), 4 - filled // 2], 40 - to_take[wanted]

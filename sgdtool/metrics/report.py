@@ -1,5 +1,6 @@
 """What `eval` reports, from a model's scores and the true labels."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -30,10 +31,24 @@ class Tally(ABC):
         self.rows = 0
         self._sums = np.zeros(4)  # loss and weight; then the same with class weights
 
-    @abstractmethod
-    def add(self, rows: Rows, scores: Array) -> None: ...
+    @np.errstate(over="ignore", invalid="ignore")
+    def add(self, rows: Rows, scores: Array) -> None:
+        self.rows += len(rows)
+        self._add(rows, scores)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def report(self) -> Report:
+        """A figure that is undefined, or has overflowed, is None."""
+        figures = self._loss_figures() | self._figures()
+        return {key: None if isinstance(x, float) and not math.isfinite(x) else x for key, x in figures.items()}
+
+    @abstractmethod
+    def _add(self, rows: Rows, scores: Array) -> None: ...
+
+    @abstractmethod
+    def _figures(self) -> Report: ...
+
+    def _loss_figures(self) -> Report:
         loss, cost = ratio(*self._sums[:2]), ratio(*self._sums[2:])
         return {"rows": self.rows, "loss": loss, "cost": None if cost is None else cost + self.model.penalty}
 
@@ -49,19 +64,18 @@ class RegressionTally(Tally):
         self._origin: float | None = None  # targets are summed from here, as they may have a large offset
         self._moments = np.zeros(5)
 
-    def add(self, rows: Rows, scores: Array) -> None:
+    def _add(self, rows: Rows, scores: Array) -> None:
         weights = rows.weights.astype(np.float64)
-        self.rows += len(rows)
         self._add_losses(scores, rows.labels, weights, 1.0)
         if self._origin is None:
             self._origin = rows.labels[0]
         residuals, shifted = self.model.values(scores)[:, 0] - rows.labels, rows.labels - self._origin
         self._moments += weights.sum(), *(x @ weights for x in (residuals**2, abs(residuals), shifted, shifted**2))
 
-    def report(self) -> Report:
+    def _figures(self) -> Report:
         squared, absolute, mean, mean_square = (self._moments[1:] / self._moments[0]).tolist()
         variance = max(mean_square - mean**2, 0)
-        return super().report() | {
+        return {
             "error": squared**0.5,
             "rmse": squared**0.5,
             "mae": absolute,
@@ -83,11 +97,10 @@ class ClassTally(Tally):
         capacity = max(RANKING_CAPACITY // outputs, LEAST_RANKING_CAPACITY)
         self._rankings = [Ranking(capacity) for _ in range(outputs * ranking)]
 
-    def add(self, rows: Rows, scores: Array) -> None:
+    def _add(self, rows: Rows, scores: Array) -> None:
         model, weights = self.model, rows.weights.astype(np.float64)
         known = np.isin(rows.labels, model.classes)
         targets = np.where(known, np.searchsorted(model.classes, rows.labels), len(model.classes))
-        self.rows += len(rows)
         self._unseen_rows += len(rows) - int(known.sum())
         self._unseen_labels = np.union1d(self._unseen_labels, rows.labels[~known])[:20]
         self._add_losses(scores[known], targets[known], weights[known], self._class_weights[targets[known]])
@@ -99,7 +112,7 @@ class ClassTally(Tally):
             for place, ranking in enumerate(self._rankings):
                 ranking.add(ranked[:, place], targets == place, weights)
 
-    def report(self) -> Report:
+    def _figures(self) -> Report:
         confusion, total = self._confusion[:-1], self._confusion.sum()
         right, actual, called = confusion.diagonal(), confusion.sum(axis=1), self._confusion.sum(axis=0)
         precision, recall, f1 = (right / np.where(x > 0, x, 1) for x in (called, actual, (actual + called) / 2))
@@ -107,7 +120,7 @@ class ClassTally(Tally):
         ranked = [figures for ranking in self._rankings if (figures := ranking.figures())]
         auc, average_precision, slack = np.mean(ranked, axis=0).tolist() if ranked else (None, None, None)
         shares = actual[actual > 0] / actual.sum()
-        report = super().report() | {
+        report = {
             "error": float((total - right.sum()) / total),
             "balanced_error": ratio((1 - recall[actual > 0]).sum(), len(shares)),
             "auc": auc,

@@ -9,15 +9,17 @@ from sgdtool.scaling.units import Units, reciprocals
 SAMPLE_ENTRIES = 200_000
 # Sparse features have a common unit if this share of their values belongs to features within this factor of it.
 COMMON_SHARE, COMMON_BAND = 0.8, 6
+NARROW = 16  # this many more values a row is a small price for having every feature dense
 STRAY_BAND = 32  # a feature this far from the common unit has one of its own
 FAR = 8.0  # in a feature's own unit; 16 standard deviations for a dense one
 GROWN = 3  # a feature with far values is scaled anew if its typical size has reached this
+STRIKES = 10  # over at least this many values
 # What may become of a far value, as (limit, substitute). Dropped, it counts as missing; held, as just far.
 TREATMENTS = {"kept": (np.inf, 0.0), "held": (FAR, FAR), "dropped": (FAR, 0.0)}
 
 
 class AutoUnits(Units):
-    SAVED = (*Units.SAVED, "common", "one_unit", "safe")
+    SAVED = (*Units.SAVED, "common", "one_unit", "safe", "still", "far_losses", "entries_before_review")
 
     def __init__(self, centre: bool, one_factor: bool) -> None:
         super().__init__()
@@ -26,6 +28,9 @@ class AutoUnits(Units):
         self.limit = np.inf if one_factor else FAR
         self.far_rows = np.zeros(0, np.int64)  # of the last window
         self.one_unit = True  # has every feature the shared factor?
+        self.far_losses = np.zeros(len(TREATMENTS))  # see training/outliers.py
+        self.entries_before_review = 0
+        self.still = np.zeros(0, np.int64)  # dense features that have not varied yet
         self.common = False  # do the sparse features have a common unit?
         self.safe = np.inf  # no value below this size can be far
 
@@ -33,11 +38,13 @@ class AutoUnits(Units):
         parts = [f"{len(self.dense):,} dense features standardised"] if len(self.dense) else []
         if sparse := self.width - len(self.dense):
             parts.append(f"{sparse:,} sparse features {'in one unit' if self.common else 'each in its own unit'}")
-        if self.limit < np.inf and len(self.far_rows):
-            parts.append(
-                f"outliers in {len(self.far_rows):,} rows {'clipped' if self.substitute else 'taken as missing'}"
-            )
         return ", ".join(parts) or "no features"
+
+    def describe_outliers(self) -> str | None:
+        if self.limit == np.inf or not self.clipped.any():
+            return None
+        treated = "clipped" if self.substitute else "taken as missing"
+        return f"Outliers in {np.count_nonzero(self.clipped):,} of the features are {treated}, here and in predict."
 
     def observe(self, rows: Rows, width: int, order: Array) -> None:
         known = self.width
@@ -52,12 +59,17 @@ class AutoUnits(Units):
             sizes = self._sizes(rows, order, fresh)
             self._set_factors(fresh[sizes > 0], sizes[sizes > 0])
             self.unmeasured = fresh[sizes == 0]
+        if len(self.still):
+            sizes = self._sizes(rows, order[:200], self.still)
+            self._set_factors(self.still[sizes > 0], sizes[sizes > 0], own=True)
+            self.still = self.still[sizes == 0]
         self.far_rows = np.zeros(0, np.int64)
+        self.entries_before_review -= rows.entries
         if extremes[1] > self.safe and not self.one_factor:
             self._follow_growth(rows, order)
 
     def treat_far_values(self, treatment: str) -> None:
-        """One of TREATMENTS. Until this is called, they are dropped."""
+        """One of TREATMENTS. Until this is called, far values are dropped."""
         self.limit, self.substitute = TREATMENTS[treatment]
         self.plain = self.one_unit and (self.limit == np.inf or not self.clipped.any())
 
@@ -89,12 +101,13 @@ class AutoUnits(Units):
             matrix = np.zeros((len(sample), 1 + len(dense)))  # sparse features fall in column 0
             matrix[row_of_entry, self.columns[sample.indices]] = sample.values
             self.centres[dense], spreads = _robust_moments(matrix[:, 1:], self.centre)
-            self._set_factors(dense, spreads, own=True)
+            self.still = dense[spreads == 0]
+            self._set_factors(dense, np.where(spreads > 0, spreads, np.abs(self.centres[dense])), own=True)
         return np.flatnonzero(counts == 0)
 
     def _sizes(self, rows: Rows, picks: Array, slots: Array) -> Array:
         self._tabulate()
-        sizes: Array = typical_sizes(rows, picks, slots, self.centres)
+        sizes: Array = typical_sizes(rows, picks, slots, self.centres)[0]
         return sizes
 
     def _in_band(self, sizes: Array, band: float = STRAY_BAND) -> Array:
@@ -118,8 +131,11 @@ class AutoUnits(Units):
         self._tabulate()
         self.far_rows, far = find_far(rows, self, FAR)
         if len(far):
-            sizes = self._sizes(rows, order, far)
-            grown = sizes * self.factors[far].astype(np.float64) > GROWN
+            sizes, counts = typical_sizes(rows, order, far, self.centres)
+            large = sizes * self.factors[far].astype(np.float64) > GROWN
+            self.strikes[far] = (self.strikes[far] + counts) * large
+            grown = self.strikes[far] >= STRIKES
+            self.strikes[far[grown]] = 0
             if grown.any():
                 self._set_factors(far[grown], sizes[grown], own=True)
                 self.far_rows, far = find_far(rows, self, FAR)
@@ -135,6 +151,8 @@ def _dense_features(densities: Array) -> Array:
     met = np.flatnonzero(densities)
     ranked = met[np.argsort(-densities[met], kind="stable")]
     filled = np.cumsum(densities[ranked])
+    if len(met) <= 2 * densities.sum() + NARROW:
+        return met
     count = np.count_nonzero(2 * filled >= np.arange(1, len(ranked) + 1))
     if count and 3 * filled[count - 1] < filled[-1]:
         count = np.count_nonzero(densities > 0.9)
@@ -160,4 +178,4 @@ def _robust_moments(values: Array, centre: bool) -> tuple[Array, Array]:
     variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
     share = np.clip(density, 1e-9, 0.5)
     spreads = np.sqrt(variances / (share * (1 - share)))
-    return means, np.where(spreads > 1e-7 * np.abs(means), spreads, np.abs(means))
+    return means, np.where(spreads > 1e-7 * np.abs(means), spreads, 0)

@@ -18,7 +18,7 @@ class Units:
     """
 
     SAVED: tuple[str, ...] = ("width", "limit", "substitute", "shared", "plain", "dense", "unmeasured")
-    TABLES = ("factors", "centres", "columns", "clipped")
+    TABLES = ("factors", "centres", "columns", "clipped", "strikes")
 
     def __init__(self, unit_rows: bool = False) -> None:
         self.unit_rows = unit_rows
@@ -30,6 +30,7 @@ class Units:
         self.centres = np.zeros(0, np.float32)
         self.columns = np.zeros(0, np.int32)  # place among the dense features, from 1; 0 for the others
         self.clipped = np.zeros(0, np.uint8)  # marks the features that have had far values
+        self.strikes = np.zeros(0, np.uint8)  # values that suggest growth, but are too few to prove it yet
         self.dense = np.zeros(0, np.uint32)
         self.unmeasured = np.zeros(0, np.int64)  # slots that no observed window has held yet
 
@@ -51,6 +52,9 @@ class Units:
 
     def describe(self) -> str:
         return "rows scaled to length 1" if self.unit_rows else "features as written"
+
+    def describe_outliers(self) -> str | None:
+        return None
 
     def blocks(self, rows: Rows, picks: Array) -> Iterator[Rows]:
         """The rows `picks` in these units, a block at a time. Each is overwritten by the next."""
@@ -111,9 +115,8 @@ class Units:
     def _tabulate(self) -> None:
         """Give every feature its place in the tables, which plain units do without."""
         known = len(self.factors)
-        self.factors, self.centres, self.columns, self.clipped = (
-            lengthened(array, self.width) for array in (self.factors, self.centres, self.columns, self.clipped)
-        )
+        for name in self.TABLES:
+            setattr(self, name, lengthened(getattr(self, name), self.width))
         self.factors[known:] = self.shared
 
     def _make_dense(self, slots: Array) -> None:

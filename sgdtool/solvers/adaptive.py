@@ -13,7 +13,8 @@ telescope: from time s to time t they come to (h_j + λ eta0 s) / (h_j + λ eta0
 is next met. The average dates all of that shrinkage to time s; with λ = 0 it is exact.
 
 A step is cut short where a linear model of the loss would reach 0 (Asi and Duchi, "The importance of better models
-in stochastic optimization", 2019), so no step size, row weight or value can make it diverge.
+in stochastic optimization", 2019), so no step size, row weight or value can make it overshoot. Dense features
+have a bound of their own; see `dense.py`.
 """
 
 import numpy as np

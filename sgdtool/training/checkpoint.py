@@ -16,16 +16,17 @@ from sgdtool.errors import SgdtoolError
 @dataclass(frozen=True)
 class Place:
     windows: int  # learned so far, over all epochs
+    digest: int  # of those windows
     first_digest: int  # of the first window as it was read
-    digest: int  # of all those windows
     counted: int  # rows of this run that the stored class totals include
     count_first: bool
     epochs: int
+    from_scratch: bool  # or else the model that the run began with is gone, and it cannot start again
 
 
 def digest_of(rows: Rows, digest: int = 0) -> int:
     """Of these rows after those that gave `digest`."""
-    for array in (rows.labels, rows.indices, rows.values):
+    for array in (rows.labels, rows.weights, rows.starts, rows.indices, rows.values):
         digest = xxh3_64_intdigest(array.data, digest)
     return digest
 
@@ -46,8 +47,9 @@ class Trail:
         self.passed_over_last = self.target is not None and self._windows <= self.target.windows
         return self.passed_over_last
 
-    def place(self, first: Rows, counted: int, count_first: bool, epochs: int) -> Place:
-        return Place(self._windows, digest_of(first), self._digest, counted, count_first, epochs)
+    @property
+    def position(self) -> tuple[int, int]:
+        return self._windows, self._digest
 
 
 def other_input() -> SgdtoolError:

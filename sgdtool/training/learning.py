@@ -5,16 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from sgdtool.data.features import FeatureIndex
 from sgdtool.data.rows import Array, Rows
 from sgdtool.errors import SgdtoolError
 from sgdtool.memory import require_room
 from sgdtool.model.linear import Model
+from sgdtool.scaling.auto import AutoUnits
 from sgdtool.tasks import Task, carry_outputs
+from sgdtool.training.outliers import review_far_values
 from sgdtool.training.problem import Choice, Problem
 
 CHECK_WORK = 1.5e6
 BOLDER = 1.5  # the step is too small if scores this much larger would do better
 HORIZON = 4 / math.log(2)  # in half-lives: with the clock held here, t⁴ gives the average that half-life
+STRONGEST_PRIOR = 30  # times the natural one; a few first rows must not rule out what many later ones show
 RUINED = 100  # a loss this many times that of a constant means divergence
 
 
@@ -23,6 +27,7 @@ class Learning:
         self.problem, self.task, self.choice = problem, task, choice
         self.solver = problem.solver(choice)
         self.classes = task.classes  # those that the solver's outputs stand for
+        self._rows_at_penalty = task.rows
         self._check_rows = problem.traits.rows_for(CHECK_WORK)
 
     def keep_up(self, rows: Rows, shifted: bool) -> None:
@@ -31,7 +36,7 @@ class Learning:
         If it has `shifted`, its labels are in other shares than those of the rows learned so far.
         """
         problem, solver = self.problem, self.solver
-        require_room(problem.units.width, max(len(self.task.classes), 2) - 1)
+        require_room(problem.units.width, len(self.task.classes))
         problem.fit_to_units(solver)
         new_classes = len(self.task.classes) > len(self.classes)
         if not (new_classes or shifted):
@@ -44,6 +49,32 @@ class Learning:
             solver.bias += problem.start - before  # new shares of the same classes move only the bias
         elif shifted and problem.settings.average_start is None:
             solver.restart_average()
+
+    def review_outliers(self, rows: Rows) -> None:
+        """Before a window, which the units have just observed, is learned."""
+        units = self.problem.units
+        if isinstance(units, AutoUnits) and len(units.far_rows) and units.entries_before_review <= 0:
+            review_far_values(self.problem, units, self.solver, rows, self.task.rows)
+            self.problem.fit_to_units(self.solver)
+
+    def dilute_penalty(self) -> None:
+        """An automatic penalty stands for a prior, so it counts for less as rows are added."""
+        settings = self.problem.settings
+        if settings.given_lambda is None and settings.c is None and settings.schedule == "adaptive":
+            rows = min(self.task.rows, math.ceil(HORIZON * settings.half_life) if settings.half_life else math.inf)
+            share = min(self._rows_at_penalty / rows, 1)
+            penalty = min(self.choice.penalty * share, STRONGEST_PRIOR * self.problem.traits.natural_penalty(int(rows)))
+            self.choice, self._rows_at_penalty = replace(self.choice, penalty=penalty), self.task.rows
+            bias_penalty = penalty * (settings.bias == "penalised")
+            self.solver.recipe = replace(self.solver.recipe, penalty=penalty, bias_penalty=bias_penalty)
+
+    def as_after_one_pass(self) -> None:
+        """After epochs that were only to converge: count each row once, and step as suits rows that are met once."""
+        settings, solver = self.problem.settings, self.solver
+        if settings.average_start is None:
+            solver.rewind(self.task.rows)
+        if not settings.eta0:
+            solver.recipe = replace(solver.recipe, eta0=min(solver.recipe.eta0, 3 * self.problem.traits.natural_step))
 
     def learn(self, rows: Rows, order: Array, raise_step: bool) -> Array:
         """Returns the rows' tally. With `raise_step`, the step is checked as the rows double."""
@@ -65,7 +96,7 @@ class Learning:
             raise self._diverged()
         return tally
 
-    def model(self, indices: Array) -> Model:
+    def model(self, features: FeatureIndex) -> Model:
         problem = self.problem
         with np.errstate(all="ignore"):
             weights, bias = self.solver.weights(), self.solver.intercepts()
@@ -76,7 +107,7 @@ class Learning:
         return Model(
             loss=problem.loss,
             classes=self.classes,
-            indices=indices[: len(weights)],
+            indices=features.first_keys(len(weights)),
             weights=np.ascontiguousarray(weights),
             bias=bias,
             clipped=clipped,
@@ -121,12 +152,11 @@ class Learning:
         remedies = [
             remedy
             for remedy, applies in (
-                ("a smaller --eta0", True),
+                ("a smaller --eta0", settings.eta0 or settings.schedule != "adaptive"),
                 ("--schedule adaptive", settings.schedule != "adaptive"),
                 ("--scale auto", settings.scale != "auto"),
             )
             if applies
         ]
-        return SgdtoolError(
-            f"training diverged with a step of {self.solver.recipe.eta0:g}; try {' or '.join(remedies)}"
-        )
+        advice = f"try {' or '.join(remedies)}" if remedies else "the values, targets or penalty may be too extreme"
+        return SgdtoolError(f"training diverged with a step of {self.solver.recipe.eta0:g}; {advice}")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -20,12 +21,12 @@ from sgdtool.model.linear import Model
 from sgdtool.settings import BALANCED, Settings
 from sgdtool.tasks import Task, read_windows
 from sgdtool.training import resume
-from sgdtool.training.checkpoint import Trail, digest_of, other_input
+from sgdtool.training.checkpoint import Place, Trail, digest_of, other_input
 from sgdtool.training.figures import Progressive, TestSet
 from sgdtool.training.learning import Learning
 from sgdtool.training.observer import Observer
 from sgdtool.training.opening import begin, observe
-from sgdtool.training.summary import is_imbalanced, order_note, summarise
+from sgdtool.training.summary import closing_notes, closing_warnings, is_imbalanced, summarise
 
 KEPT_HISTORY = 1000  # epochs; a model may be resumed for years
 
@@ -49,6 +50,8 @@ def train(job: Job) -> Model:
             return training.run()
     except SortedLateError:
         job.observer.on_note("The later rows are unlike the earlier ones; starting again, shuffled on disk.")
+    if job.resumed and (place := resume.checkpoint_place(job.resumed)) and place.first_digest == training.first_digest:
+        job = replace(job, resumed=None)
     with closing(Training(job, count_first=True)) as training:
         return training.run()
 
@@ -72,11 +75,16 @@ class Training:
         self._feed = Feed(windows, self._count, np.random.default_rng(settings.seed) if settings.shuffle else None)
 
         place = resume.checkpoint_place(resumed) if resumed else None
-        if place and place.first_digest != digest_of(self._feed.first.rows):
+        if place and place.first_digest != self.first_digest:
             job.observer.on_warning("this is not the input that the checkpoint was reading, so all of it is learned")
             place = None
         self._trail = Trail(place)
+        self._from_scratch = place.from_scratch if place else not resumed
         self._count_first = count_first or bool(place and place.count_first)
+
+    @cached_property
+    def first_digest(self) -> int:
+        return digest_of(self._feed.first.rows)
 
     def close(self) -> None:
         self._feed.close()
@@ -94,7 +102,7 @@ class Training:
                 continue
             figures = {"epoch": epoch, "rows": self._rows, "seconds": 0.0} | progress
             if job.test or epoch == self._epochs:
-                model = learning.model(self._features.keys)
+                model = learning.model(self._features)
             if job.test:
                 report = job.test.report(model)
                 figures |= {f"test_{key}": report[key] for key in ("loss", "error", "balanced_error") if key in report}
@@ -103,8 +111,11 @@ class Training:
         if self._trail.passed_over_last:
             raise other_input()
         if feed.small and not job.settings.epochs and self._epochs > 1:
-            # Those epochs were to converge. To rows that --resume brings, each row must count as one.
-            learning.solver.rewind(self._rows)
+            learning.as_after_one_pass()
+        for note in closing_notes(learning.problem.units, feed):
+            job.observer.on_note(note)
+        for warning in closing_warnings(job.settings, self._task, feed, job.resumed):
+            job.observer.on_warning(warning)
         return self._completed(model, learning, self._read)
 
     def _count(self, rows: Rows) -> None:
@@ -113,7 +124,7 @@ class Training:
             self._task.count(rows)
 
     def _first_epoch(self) -> Iterator[Window]:
-        settings = self._job.settings
+        settings, place = self._job.settings, self._trail.target
         several = (settings.epochs or 1) > 1
         penalty_needs_count = settings.c is not None or (several and settings.given_lambda is None)
         self._count_first |= not self._restored and (penalty_needs_count or settings.class_weight == BALANCED)
@@ -121,7 +132,7 @@ class Training:
             keep=several,
             count_first=self._count_first,
             regression=settings.regression,
-            can_reread=all(source.can_reread for source in self._job.sources),
+            can_reread=all(source.can_reread for source in self._job.sources) and (not place or place.from_scratch),
         )
 
     def _begin(self, first: Window, order: Array) -> tuple[Learning, int]:
@@ -150,10 +161,15 @@ class Training:
         for window, order in windows:
             if (job.checkpoint_rows or self._trail.target) and self._trail.passes_over(window):
                 continue
-            if epoch == 1 and solver.seen:
+            unobserved = epoch == 1 and solver.seen > 0
+            if unobserved:
                 observe(learning.problem.units, window, order, settings)
             rows = task.encode(window.rows)
             learning.keep_up(rows, window.shifted)
+            if unobserved:
+                learning.review_outliers(rows)
+            if not self._from_scratch:
+                learning.dilute_penalty()
             progressive.add(task, learning.learn(rows, order, raise_step))
             if replayed:
                 job.observer.on_rows(len(rows), self._rows)
@@ -163,10 +179,10 @@ class Training:
             else:
                 self._checkpoint(learning, len(rows))
         task.check_complete()
-        if feed.sorted_from and epoch == 1:
-            (job.observer.on_warning if feed.misled else job.observer.on_note)(order_note(feed))
         if last_epoch and settings.average_start is not None and settings.average_start >= solver.seen:
-            raise UsageError(f"--average-start {settings.average_start} is past the {solver.seen} rows learned")
+            raise UsageError(
+                f"--average-start {settings.average_start} is past the {solver.seen} rows learned in all epochs"
+            )
         return progressive.figures()
 
     def _checkpoint(self, learning: Learning, rows: int) -> None:
@@ -175,8 +191,15 @@ class Training:
         due = self._job.checkpoint_rows and self._since_checkpoint >= self._job.checkpoint_rows
         if due and len(learning.classes) != 1:
             self._since_checkpoint = 0
-            model = self._completed(learning.model(self._features.keys), learning, [])
-            place = self._trail.place(self._feed.first.rows, self._rows, self._count_first, self._epochs)
+            model = self._completed(learning.model(self._features), learning, [])
+            place = Place(
+                *self._trail.position,
+                self.first_digest,
+                self._rows,
+                self._count_first,
+                self._epochs,
+                self._from_scratch,
+            )
             model.training["checkpoint"] = asdict(place)
             self._job.save_checkpoint(model)
 

@@ -9,7 +9,7 @@ from sgdtool.scaling.units import Units
 from sgdtool.settings import Settings
 from sgdtool.tasks import Task
 from sgdtool.training.learning import Learning
-from sgdtool.training.outliers import choose_treatment
+from sgdtool.training.outliers import fit_usual_rows, review_far_values
 from sgdtool.training.problem import Problem, units_for
 from sgdtool.training.search import Plan, make_plan
 
@@ -29,9 +29,8 @@ def begin(
     sample = order if settings.shuffle else order[:UNSHUFFLED_SAMPLE]
     problem = Problem.study(settings, task, units, rows, sample)
     if isinstance(units, AutoUnits) and len(units.far_rows):
-        treatment = choose_treatment(problem, units, rows, order)
-        units.treat_far_values(treatment)
-        if treatment == "kept":
+        review_far_values(problem, units, fit_usual_rows(problem, units, rows, order), rows, len(rows))
+        if units.limit == np.inf:
             units.fit_far_values(rows)
     penalty = settings.given_lambda if settings.c is None else 1 / (settings.c * float(task.weighted_totals.sum()))
     plan = make_plan(problem, rows, problem.bases(rows, order, small), small, penalty, task.rows, threads)

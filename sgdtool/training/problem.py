@@ -56,7 +56,7 @@ class Problem:
         picked = replace(rows, labels=rows.labels[sample], weights=rows.weights[sample])
         loss = Loss.chosen(settings, picked.labels)
         start = task.constant(loss, picked)
-        require_room(units.width, len(start))
+        require_room(units.width, len(task.classes))
         return cls(settings, units, loss, Traits.of(rows, sample, units, loss, start), start)
 
     def bases(self, rows: Rows, sample: Array, whole: bool) -> list[Basis]:

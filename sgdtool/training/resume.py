@@ -10,7 +10,7 @@ import numpy as np
 from sgdtool.data.sources import Prefix
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.model.linear import Model
-from sgdtool.settings import FOR_ONE_RUN, Settings, option_name
+from sgdtool.settings import FOR_ONE_RUN, LOSS_OPTIONS, Settings, option_name
 from sgdtool.solvers.dense import Basis
 from sgdtool.state import State, nested, part_of, state_of, values_in
 from sgdtool.tasks import Task
@@ -40,14 +40,21 @@ def resumed_settings(model: Model, given: Mapping[str, Any]) -> Settings:
         settings = Settings(
             **stored | {"class_weight": weights if isinstance(weights, str) else tuple(map(tuple, weights))}
         )
-        if "checkpoint" not in model.training:
-            settings = replace(settings, max_rows=None)
-        chosen = {"eta0": model.training["chosen"]["eta0"], "scaled_lambda": model.training["chosen"]["lambda"]}
+        anew = () if "checkpoint" in model.training else FOR_ONE_RUN  # a checkpoint's run is not over
+        settings = replace(settings, max_rows=None) if anew else settings
+        # What the first run chose, and printed, may be passed back.
+        chosen = model.training["chosen"]
+        printed = {"eta0": chosen["eta0"], "scaled_lambda": chosen["lambda"]}
+        if settings.scale != "auto" or settings.penalty_as_written:
+            printed["l2"] = chosen["lambda"]
+        printed[LOSS_OPTIONS.get(settings.loss, "")] = model.loss.parameter
     for name, value in given.items():
-        if name not in FOR_ONE_RUN and value not in (kept := getattr(settings, name), chosen.get(name)):
-            stood = "without it" if kept in (None, ()) else f"with {kept}"
+        kept = getattr(settings, name)
+        as_printed = printed.get(name) is not None and f"{printed[name]:g}" == f"{value:g}"
+        if name not in anew and value != kept and not as_printed:
+            stood = "without it" if kept in (None, ()) or isinstance(kept, bool) else f"with {kept}"
             raise UsageError(f"{option_name(name)} contradicts the model, which was trained {stood}; leave it out")
-    return replace(settings, **{name: value for name, value in given.items() if name in FOR_ONE_RUN})
+    return replace(settings, **{name: value for name, value in given.items() if name in anew})
 
 
 def checkpoint_place(model: Model) -> Place | None:
@@ -57,12 +64,12 @@ def checkpoint_place(model: Model) -> Place | None:
 
 def learned_sources(model: Model) -> list[Prefix]:
     with trusting_state():
-        return [Prefix(*pair) for pair in model.state["sources"].tolist()]
+        return [Prefix(*record) for record in model.state["sources"].tolist()]
 
 
 def state_for(learning: Learning, sources: list[Prefix]) -> State:
     problem = learning.problem
-    return {"sources": np.array(sorted(set(sources)), np.uint64).reshape(-1, 2)} | nested(
+    return {"sources": np.array(sorted(set(sources)), np.uint64).reshape(-1, 3)} | nested(
         task=learning.task.state(),
         units=problem.units.state(),
         traits={name: np.asarray(value) for name, value in asdict(problem.traits).items()},

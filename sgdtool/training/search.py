@@ -4,6 +4,7 @@ The budget is counted in rows and values, so the choices do not depend on the ma
 """
 
 import math
+import operator
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -18,11 +19,14 @@ from sgdtool.training.problem import Choice, Problem
 # In the units of Traits.row_work.
 PROBE_WORK = 1.5e6  # for each trial of a step size for a single pass
 LEAST_WORK, WORK_FOR_EACH_VALUE, MOST_WORK = 1.2e9, 1500, 4e9
-TRIALS = 9  # that a search usually takes
+TRIALS = 10  # that a search usually takes
 FOLDS = 5
 FEWEST_EPOCHS, ENOUGH_EPOCHS, MOST_EPOCHS = 3, 10, 50
 MOST_SCORES = 4_000_000
 STRIDE = 10**0.5
+FAINT = 1e-7  # times the natural penalty
+
+Gains = Callable[[float, float], bool]  # is the first loss enough of a gain on the second?
 
 
 @dataclass(frozen=True)
@@ -71,15 +75,15 @@ def rounded(number: float) -> float:
     return float(f"{number:.2g}")
 
 
-def descend(measure: Callable[[float], float], start: float, reach: int, tolerance: float = 0) -> float:
-    """Walk from `start` by up to `reach` strides while that gains over `tolerance`, then fit a parabola."""
+def descend(measure: Callable[[float], float], start: float, reach: int, gains: Gains) -> float:
+    """Walk from `start` by up to `reach` strides while that gains, then fit a parabola."""
     at_stride = cache(lambda strides: measure(rounded(start * STRIDE**strides)))
     best = 0
     while best > -4 * reach and at_stride(best) == math.inf:
         best -= 1
     for way in (-1, 1):
         origin = best
-        while abs(best - origin) < reach and at_stride(best + way) < at_stride(best) - tolerance:
+        while abs(best - origin) < reach and gains(at_stride(best + way), at_stride(best)):
             best += way
         if best != origin:
             break
@@ -98,22 +102,39 @@ class Trials:
 
     @property
     def multi_pass_step(self) -> float:
-        """Adaptive steps cannot diverge, and with several passes they do best when bold."""
+        """Adaptive steps are bounded, and with several passes they do best when bold."""
         return self._problem.traits.natural_step * (30 if self._settings.schedule == "adaptive" else 1)
 
-    def tune_steps(self, start: Choice, measure: Callable[[Choice], float], tolerance: float = 0) -> Choice:
+    def tune_steps(self, start: Choice, measure: Callable[[Choice], float], gains: Gains = operator.lt) -> Choice:
         """The step size, unless it is given, and then the basis."""
-        eta0 = self._settings.eta0 or descend(lambda eta0: measure(replace(start, eta0=eta0)), start.eta0, 4, tolerance)
+        eta0 = self._settings.eta0 or descend(lambda eta0: measure(replace(start, eta0=eta0)), start.eta0, 4, gains)
         choices = [replace(start, eta0=eta0, basis=basis) for basis in self._bases]
         return min(choices, key=measure) if len(choices) > 1 else choices[0]
 
     def tune_all(self, start: Choice, folds: int, epochs: int) -> Choice:
         """The penalty and the steps that do best on held-out rows."""
-        measure = self.held_out_loss(folds, epochs)
-        # A gain of less than a share of one row's loss proves nothing, and separable rows would offer it forever.
-        tolerance = 0.4 * self._problem.traits.loss * FOLDS / (folds * len(self._rows))
-        penalty = descend(lambda penalty: measure(replace(start, penalty=penalty)), start.penalty, 10, tolerance)
-        return self.tune_steps(replace(start, penalty=penalty), measure, tolerance)
+        held_out_loss, results = self.held_out_loss(folds, epochs), {}
+
+        def measure(choice: Choice) -> float:
+            if (key := (choice.eta0, choice.penalty, id(choice.basis))) not in results:
+                results[key] = held_out_loss(choice)
+            return results[key]
+
+        def gains(new: float, old: float, rows: float = 0.4) -> bool:
+            # Less than a share of one row's loss proves nothing, and separable classes would offer it for ever.
+            row_loss = new if self._settings.regression else self._problem.traits.loss
+            return new < old - rows * row_loss * FOLDS / (folds * len(self._rows))
+
+        def walk(origin: Choice) -> Choice:
+            penalty = descend(lambda penalty: measure(replace(origin, penalty=penalty)), origin.penalty, 10, gains)
+            return replace(origin, penalty=penalty)
+
+        best = walk(start)
+        # A signal in the small difference of large features shows only under a far weaker penalty.
+        faint = replace(start, penalty=rounded(FAINT * start.penalty), basis=self._bases[-1])
+        if gains(measure(faint), measure(best), rows=5):
+            best = walk(faint)
+        return self.tune_steps(best, measure, gains)
 
     def probe(self, choice: Choice) -> float:
         """The loss over one short pass, on each row just before it is learned."""

@@ -1,8 +1,15 @@
-"""The lines above the epoch table: what the data is, and what was chosen for it."""
+"""The lines around the epoch table: what the data is, and what was done about it."""
+
+from collections.abc import Iterator
+
+import numpy as np
 
 from sgdtool.data.feed import Feed
-from sgdtool.settings import LOSS_OPTIONS
-from sgdtool.tasks import Task
+from sgdtool.data.order import Strata
+from sgdtool.model.linear import Model
+from sgdtool.scaling.units import Units
+from sgdtool.settings import LOSS_OPTIONS, Settings
+from sgdtool.tasks import Task, spell_labels
 from sgdtool.training.problem import Problem
 from sgdtool.training.search import Plan
 
@@ -28,10 +35,24 @@ def summarise(problem: Problem, task: Task, plan: Plan, feed: Feed) -> list[str]
     return [f"{rows}; {kind}; {problem.units.describe()}", f"Using {' '.join(options)}{validated}"]
 
 
-def order_note(feed: Feed) -> str:
+def closing_notes(units: Units, feed: Feed) -> Iterator[str]:
+    if outliers := units.describe_outliers():
+        yield outliers
+    if feed.sorted_from and not feed.misled:
+        yield f"The labels shift after row {feed.sorted_from:,}, so the rest was shuffled on disk."
+
+
+def closing_warnings(settings: Settings, task: Task, feed: Feed, resumed: Model | None) -> Iterator[str]:
     if feed.misled:
-        return (
-            f"the labels shift after row {feed.sorted_from:,}, and a pipe cannot be read again; "
+        yield (
+            f"the labels shift after row {feed.sorted_from:,}, and the rows before could not be read again; "
             "the model would be better from a file, or with --epochs 2"
         )
-    return f"The labels shift after row {feed.sorted_from:,}, so the rest was shuffled on disk."
+    if resumed and len(task.classes) > len(resumed.classes):
+        added = spell_labels(task.classes[~np.isin(task.classes, resumed.classes)])
+        yield f"the model had the classes {spell_labels(resumed.classes)}, and now also has {added}"
+    labels = feed.first.rows.labels
+    if not (resumed or settings.shuffle or settings.regression) and len(labels) >= 100:
+        changes = np.count_nonzero(labels[1:] != labels[:-1])
+        if changes < len(task.classes) and not Strata(labels, regression=False).mixed(labels):
+            yield "the rows look sorted by label, and their order was kept, so the model favours the last class"

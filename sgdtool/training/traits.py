@@ -7,6 +7,7 @@ import numpy as np
 from sgdtool.data.rows import Array, Rows, leading
 from sgdtool.losses import Loss
 from sgdtool.scaling.units import Units
+from sgdtool.settings import LOSS_OPTIONS
 from sgdtool.solvers.dense import MOST_DECORRELATED, batch_rows
 
 PATIENCE = 6  # a feature's step holds for about this many telling rows
@@ -32,6 +33,12 @@ class Traits:
         targets, weights = np.r_[rows.labels[few], extra], np.r_[rows.weights[few], np.ones(len(extra))]
         losses, _, slopes = loss.assess(np.tile(constant, (len(targets), 1)), targets)
         squares = np.square(slopes).sum(axis=1) * weights**2
+        if loss.regression and np.ptp(targets) == 0:  # nothing to measure but rounding
+            losses = squares = np.ones(1)
+        elif loss.name in LOSS_OPTIONS and losses.any():  # these losses are for targets with outliers
+            losses = weights * np.minimum(losses, np.quantile(losses[losses > 0], 0.9))
+        else:
+            losses = weights * losses
         gradient = float(squares.mean()) or 1.0
 
         few = leading(rows, sample, SAMPLE_ENTRIES)
@@ -39,7 +46,7 @@ class Traits:
         entries, width = len(values) / len(few), min(len(units.dense), MOST_DECORRELATED)
         turning = 0.15 * outputs * width**2 / batch_rows(width, len(rows))
         return cls(
-            loss=float(np.mean(losses * weights)) or 1.0,
+            loss=float(losses.mean()) or 1.0,
             gradient=gradient,
             rarity=max(float(np.mean(np.square(squares / gradient))), 1),
             size=float(values @ values / len(values)) if values.any() else 1.0,
