@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from sgdtool.data.spill import Spill
 from sgdtool.errors import SgdtoolError
+from sgdtool.training import search
 
 
 def halves(rows, **options):
@@ -190,3 +191,13 @@ def test_real_far_values_that_come_late_are_kept(tiny_windows):
     x[5000::300, 0] *= 50
     y = x @ [1, 2, -1] + np.random.default_rng(1).standard_normal(len(x))
     assert evaluate(fit(x, y, loss="squared"), x, y)["rmse"] < 1.03
+
+
+@pytest.mark.parametrize("least_work", [1e5, 1e8])
+def test_the_search_keeps_to_its_budget(least_work, monkeypatch):
+    for name, value in {"LEAST_WORK": least_work, "WORK_FOR_EACH_VALUE": 0, "MOST_SCORES": 500}.items():
+        monkeypatch.setattr(search, name, value)
+    x, y = problem(2000, classes=5)
+    model = fit(x, y)
+    assert (len(model.training["history"]) == 1) == (least_work == 1e5)
+    assert loss_on(model, x, y) < 1.02 * log_loss(y, LogisticRegression().fit(x, y).predict_proba(x))

@@ -50,7 +50,7 @@ def adaptive_iterates(recipe, x, y, weights, outputs, multiples=1.0, basis=None,
     penalties = np.r_[recipe.penalty * multiples * np.ones(x.shape[1] - dense), recipe.bias_penalty * root**2]
     w, squares = np.zeros((sparse.shape[1], outputs)), np.zeros(sparse.shape[1])
     turn = basis.directions.astype(np.float64) if basis else np.zeros((0, 0))
-    a, gradient, dense_squares = np.zeros((dense, outputs)), 0, 0
+    a, gradient, dense_squares, room = np.zeros((dense, outputs)), 0, 0, 0
     for t, row in enumerate(sparse):
         steps = recipe.eta0 / (np.sqrt(1 + squares) + penalties * recipe.eta0 * (t + 1))
         shrunk = w * (1 - steps * penalties)[:, None]
@@ -60,12 +60,14 @@ def adaptive_iterates(recipe, x, y, weights, outputs, multiples=1.0, basis=None,
         squares += weights[t] ** 2 * (d @ d) * row**2 / recipe.noise
         if squares_seen is not None:
             squares_seen.append(squares.copy())
+        room += weights[t] * loss
         gradient += weights[t] * np.outer(turn @ x[t, :dense], d)
         if basis and (t + 1) % basis.batch == 0:
             dense_squares += (gradient**2).sum(axis=1, keepdims=True) / recipe.noise
             own = recipe.penalty * basis.penalties[:, None]
             step = recipe.eta0 / (np.sqrt(1 + dense_squares) + own * recipe.eta0 * (t + 1))
-            a, gradient = a - step * (gradient + basis.batch * own * a), 0
+            cut = min(1, room / (step * gradient**2).sum())
+            a, gradient, room = a - step * (cut * gradient + basis.batch * own * a), 0, 0
         yield np.vstack([turn.T @ a, w[:-1], root * w[-1]])
 
 

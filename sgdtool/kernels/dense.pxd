@@ -11,7 +11,9 @@ cdef class DenseBlock:
     cdef DoubleTable lags
     cdef FloatTable weights
     cdef FloatTable gradients
-    cdef Doubles along
+    cdef Doubles room
+    cdef DoubleTable along
+    cdef Doubles steps
 
     cdef void add_scores(self, Learner learner, Size first) noexcept nogil
     cdef void learn(self, Learner learner, Size first, Double weight, Double noise) noexcept nogil

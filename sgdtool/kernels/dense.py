@@ -59,7 +59,8 @@ class DenseBlock:
         self.directions, self.penalties = state.basis.directions, state.basis.penalties
         self.damping, self.coordinates, self.lags = state.damping, state.coordinates, state.lags
         self.weights, self.gradients = state.weights, state.gradients
-        self.along = np.empty(len(state.weights))
+        self.room = state.room
+        self.along, self.steps = np.empty_like(state.coordinates), np.empty(self.width)
 
     @cython.cfunc
     @cython.nogil
@@ -85,22 +86,31 @@ class DenseBlock:
                 add_multiple(
                     cython.address(self.gradients[k, 0]), slope, cython.address(learner.values[first]), self.width
                 )
+        self.room[0] += weight * learner.judge.room
         if cython.cast(Size, learner.seen + 1) % self.batch:
             return
-        mass: Double = learner.mass(learner.seen)
-        memset(cython.address(self.weights[0, 0]), 0, 4 * outputs * self.width)
+        fall: Double = 0  # of the batch's loss, were it linear
         j: Size
         for j in range(self.width):
-            direction: FloatPointer = cython.address(self.directions[j, 0])
             squares: Double = 0
             for k in range(outputs):
-                self.along[k] = dot(direction, cython.address(self.gradients[k, 0]), self.width)
-                squares += self.along[k] * self.along[k]
+                self.along[j, k] = dot(
+                    cython.address(self.directions[j, 0]), cython.address(self.gradients[k, 0]), self.width
+                )
+                squares += self.along[j, k] * self.along[j, k]
             self.damping[j] = sqrt(self.damping[j] * self.damping[j] + squares / noise)
-            penalty: Double = learner.penalty * self.penalties[j]
-            step: Double = learner.eta0 / (self.damping[j] + learner.eta0 * penalty * (learner.seen + 1))
+            age: Double = learner.eta0 * learner.penalty * self.penalties[j] * (learner.seen + 1)
+            self.steps[j] = learner.eta0 / (self.damping[j] + age)
+            fall += self.steps[j] * squares
+        push: Double = 1 if fall <= self.room[0] else self.room[0] / fall
+        mass: Double = learner.mass(learner.seen)
+        self.room[0] = 0
+        memset(cython.address(self.weights[0, 0]), 0, 4 * outputs * self.width)
+        for j in range(self.width - 1, -1, -1):  # backwards, as the last directions are still in cache
+            shrink: Double = self.batch * learner.penalty * self.penalties[j]
+            direction: FloatPointer = cython.address(self.directions[j, 0])
             for k in range(outputs):
-                move: Double = -step * (self.along[k] + self.batch * penalty * self.coordinates[j, k])
+                move: Double = -self.steps[j] * (push * self.along[j, k] + shrink * self.coordinates[j, k])
                 self.coordinates[j, k] += move
                 self.lags[j, k] += mass * move
                 add_multiple(cython.address(self.weights[k, 0]), self.coordinates[j, k], direction, self.width)

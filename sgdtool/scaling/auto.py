@@ -9,7 +9,7 @@ from sgdtool.scaling.units import Units, reciprocals
 SAMPLE_ENTRIES = 200_000
 # Sparse features have a common unit if this share of their values belongs to features within this factor of it.
 COMMON_SHARE, COMMON_BAND = 0.8, 6
-NARROW = 16  # this many more values a row is a small price for having every feature dense
+NARROW = 64  # this many more values a row is a small price for having every feature dense
 STRAY_BAND = 32  # a feature this far from the common unit has one of its own
 FAR = 8.0  # in a feature's own unit; 16 standard deviations for a dense one
 GROWN = 3  # a feature with far values is scaled anew if its typical size has reached this

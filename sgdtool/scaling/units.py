@@ -60,6 +60,7 @@ class Units:
         """The rows `picks` in these units, a block at a time. Each is overwritten by the next."""
         longest = min(self.width, rows.entries) + len(self.dense)
         room = Rows.room_for(min(len(picks), BLOCK_ROWS), BLOCK_ENTRIES + longest + 1)
+        picks = np.ascontiguousarray(picks)
         while len(picks):
             block = self._gather(rows, picks, room)
             picks = picks[len(block) :]

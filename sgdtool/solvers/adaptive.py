@@ -14,7 +14,7 @@ is next met. The average dates all of that shrinkage to time s; with λ = 0 it i
 
 A step is cut short where a linear model of the loss would reach 0 (Asi and Duchi, "The importance of better models
 in stochastic optimization", 2019), so no step size, row weight or value can make it overshoot. Dense features
-have a bound of their own; see `dense.py`.
+step in batches; see `dense.py`.
 """
 
 import numpy as np
@@ -88,7 +88,7 @@ class AdaptiveSolver(Solver):
         views = {"squares": rows[:, 0], "latest": latest, "lag": lag, "bias_squares": self.bias_squares}
         if self.recipe.penalty:
             views["last"] = rows[:, 1]
-        dense = state_of(self.dense, ("damping", "coordinates", "lags", "weights", "gradients"))
+        dense = state_of(self.dense, ("damping", "coordinates", "lags", "weights", "gradients", "room"))
         return super()._views() | views | nested(dense=dense)
 
     def _columns(self) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ so each coordinate takes the step of `adaptive.py` and the objective does not ch
 
 Turning a row by P would cost width² operations. Instead the gradient of a batch is turned, once. A batch is a
 small share of the width, so one step on its sum differs little from a step on each row. Its own gradient counts in
-G before the step, which bounds every move by eta0 √noise.
+G before the step, and the step is cut short where a linear model of the batch's loss would reach 0.
 """
 
 from dataclasses import dataclass
@@ -67,6 +67,7 @@ class DenseState:
         width = len(basis.slots)
         self.basis = basis
         self.damping = np.ones(width)  # h
+        self.room = np.zeros(1)  # the batch's loss so far
         self.coordinates, self.lags = np.zeros((2, width, outputs))
         self.weights, self.gradients = np.zeros((2, outputs, width), np.float32)  # P a, and the batch's sum so far
 

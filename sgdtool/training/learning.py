@@ -29,6 +29,8 @@ class Learning:
         self.classes = task.classes  # those that the solver's outputs stand for
         self._rows_at_penalty = task.rows
         self._check_rows = problem.traits.rows_for(CHECK_WORK)
+        # Until the dense features have had a few dozen batches, their weights lag whatever the step.
+        self._first_check = max(2 * self._check_rows, 32 * choice.basis.batch)
 
     def keep_up(self, rows: Rows, shifted: bool) -> None:
         """Make room for the features and classes that have appeared. `rows` are the encoded window.
@@ -82,8 +84,7 @@ class Learning:
         horizon = math.ceil(HORIZON * half_life) if half_life else 0
         tally = np.zeros_like(solver.tally)
         while len(order):
-            doublings = max((solver.seen // self._check_rows).bit_length(), 1)
-            check = self._check_rows << doublings if raise_step else math.inf
+            check = self._first_check << (solver.seen // self._first_check).bit_length() if raise_step else math.inf
             forget = max(horizon + half_life // 2 + 1, solver.seen) if half_life else math.inf
             count = int(min(check - solver.seen, forget - solver.seen, len(order)))
             tally += self.problem.learn(solver, rows, order[:count])

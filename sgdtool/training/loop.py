@@ -64,6 +64,7 @@ class Training:
         self._features = FeatureIndex.of(resumed.indices) if resumed else FeatureIndex()
         self._history = list(resumed.training["history"]) if resumed else []
         self._learned_before = resume.learned_sources(resumed) if resumed else []
+        self._probed = True
         self._read: list[Prefix] = []
         self._rows = self._since_checkpoint = self._epochs = 0
 
@@ -148,6 +149,7 @@ class Training:
             learning, plan = begin(
                 job.settings, task, first, order, job.reading.threads or default_threads(), feed.small
             )
+            self._probed = plan.probed
             epochs, summary = plan.epochs, summarise(learning.problem, task, plan, feed)
         job.observer.on_plan(summary, epochs, is_imbalanced(task))
         return learning, epochs
@@ -155,8 +157,7 @@ class Training:
     def _epoch(self, learning: Learning, windows: Iterator[tuple[Window, Array]], epoch: int) -> dict[str, float]:
         job, feed, task, solver = self._job, self._feed, self._task, learning.solver
         settings, replayed, last_epoch = job.settings, feed.counted, epoch == self._epochs
-        searched_over_epochs = feed.small and self._epochs > 1
-        raise_step = epoch == 1 and not searched_over_epochs and settings.schedule == "adaptive" and not settings.eta0
+        raise_step = epoch == 1 and self._probed and settings.schedule == "adaptive" and not settings.eta0
         progressive = Progressive(settings.regression)
         for window, order in windows:
             if (job.checkpoint_rows or self._trail.target) and self._trail.passes_over(window):

@@ -26,7 +26,7 @@ def fit_usual_rows(problem: Problem, units: AutoUnits, rows: Rows, order: Array)
 def review_far_values(problem: Problem, units: AutoUnits, solver: Solver, rows: Rows, rows_so_far: int) -> None:
     """Add each treatment's loss on this window's far rows to its total, and take the best one so far."""
     far, weights, bias = units.far_rows, solver.weights(), solver.intercepts()
-    picks = np.ascontiguousarray(far[:: 1 + len(far) // MOST_FAR_ROWS])
+    picks = far[:: 1 + len(far) // MOST_FAR_ROWS]
     for place, treatment in enumerate(TREATMENTS):
         units.treat_far_values(treatment)
         with np.errstate(all="ignore"):

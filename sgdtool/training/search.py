@@ -34,6 +34,7 @@ class Plan:
     choice: Choice
     epochs: int
     validated: bool = False  # was the penalty chosen on held-out rows?
+    probed: bool = False  # was the step chosen on a short pass only?
 
 
 def make_plan(
@@ -54,13 +55,15 @@ def make_plan(
         penalty = 0.0 if unneeded else rounded(problem.traits.natural_penalty(known_rows))
     with ThreadPoolExecutor(threads) as pool:
         trials = Trials(problem, rows, bases, pool)
-        if not small or settings.epochs == 1 or settings.half_life:
-            start = Choice(settings.eta0 or problem.traits.natural_step, penalty, bases[0])
-            return Plan(trials.tune_steps(start, trials.probe), settings.epochs or 1)
-
-        start = Choice(settings.eta0 or trials.multi_pass_step, penalty, bases[0])
         work = min(max(WORK_FOR_EACH_VALUE * rows.entries, LEAST_WORK), MOST_WORK)
         passes = work / (problem.traits.row_work * len(rows))
+        one_pass = not small or settings.epochs == 1 or settings.half_life
+        if one_pass or passes < TRIALS * FEWEST_EPOCHS / 2:  # or a search would far overrun the budget
+            start = Choice(settings.eta0 or problem.traits.natural_step, penalty, bases[0])
+            epochs = settings.epochs or (1 if one_pass else int(np.clip(passes / 2, 1, MOST_EPOCHS)))
+            return Plan(trials.tune_steps(start, trials.probe), epochs, probed=True)
+
+        start = Choice(settings.eta0 or trials.multi_pass_step, penalty, bases[0])
         searched = given_penalty is None and len(rows) >= FOLDS
         folds = int(np.clip(passes / (TRIALS * ENOUGH_EPOCHS), 1, FOLDS)) if searched else 1
         affordable = int(np.clip(passes / (TRIALS * folds), FEWEST_EPOCHS, MOST_EPOCHS))
@@ -139,7 +142,9 @@ class Trials:
     def probe(self, choice: Choice) -> float:
         """The loss over one short pass, on each row just before it is learned."""
         _, loss, misses = self._problem.learn(self._problem.solver(choice), self._rows, self._probe).sum(axis=0)
-        return self._judged(loss / len(self._probe), misses / len(self._probe))
+        # Whitening pays more in a long pass than a short one shows, so it wins a near tie.
+        handicap = 1.0 if choice.basis is self._bases[-1] else 1.03
+        return handicap * self._judged(loss / len(self._probe), misses / len(self._probe))
 
     def training_cost(self, epochs: int) -> Callable[[Choice], float]:
         """The objective itself, for a penalty that is fixed."""

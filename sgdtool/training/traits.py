@@ -45,13 +45,14 @@ class Traits:
         values = np.concatenate([block.values.astype(np.float64) for block in units.blocks(rows, few)])
         entries, width = len(values) / len(few), min(len(units.dense), MOST_DECORRELATED)
         turning = 0.15 * outputs * width**2 / batch_rows(width, len(rows))
+        starting = 5 * (outputs + 2) * units.width / len(rows)  # a solver, and reading its weights
         return cls(
             loss=float(losses.mean()) or 1.0,
             gradient=gradient,
             rarity=max(float(np.mean(np.square(squares / gradient))), 1),
             size=float(values @ values / len(values)) if values.any() else 1.0,
             row_entries=entries,
-            row_work=60 + 12 * outputs + entries * (4 + 0.5 * outputs) + turning,
+            row_work=60 + 12 * outputs + entries * (4 + 0.5 * outputs) + turning + starting,
         )
 
     @property
