@@ -3,6 +3,8 @@
 Digits are read eight at a time inside a 64-bit word (Lemire, "Number parsing at a gigabyte per second", 2021).
 A token's end is found before its digits are read, so the processor can work on several tokens at once.
 A bad line is only located here; `data/diagnose.py` names the cause.
+
+Numbers and rows are read in one module because Cython can inline only within one.
 """
 
 from typing import Any
@@ -154,7 +156,7 @@ def read_value(scan: Scan, start: Size, end: Size) -> Float:
 
     An estimate in double is enough, unless it lies next to a tie between two floats.
     """
-    at: Size = start + (is_sign(scan.text[start]))
+    at: Size = start + is_sign(scan.text[start])
     estimate: Double = 0
     count: Size = 0
     point: Size = -1
@@ -172,7 +174,7 @@ def read_value(scan: Scan, start: Size, end: Size) -> Float:
             break
     exponent: Size = 0 if point < 0 else point - count
     if scan.text[at] in b"eE":
-        digits: Size = at + 1 + (is_sign(scan.text[at + 1]))
+        digits: Size = at + 1 + is_sign(scan.text[at + 1])
         run, length = digit_run(scan, digits)
         if length:
             exponent += -run if scan.text[at + 1] == ord("-") else run
@@ -194,7 +196,7 @@ def read_value(scan: Scan, start: Size, end: Size) -> Float:
 @cython.exceptval(check=False)
 def read_label(scan: Scan, start: Size, end: Size) -> Double:
     """text[start:end] rounded to double; NaN if it is no number or is too large for a float."""
-    at: Size = start + (is_sign(scan.text[start]))
+    at: Size = start + is_sign(scan.text[start])
     whole: Size
     length: Size
     whole, length = digit_run(scan, at)
@@ -325,8 +327,9 @@ def any_pairs(scan: Scan, at: Size, first: Size) -> tuple[Size, Size]:
 @cython.exceptval(check=False)
 def read_head(scan: Scan, at: Size, need_label: Flag, weighted: Flag) -> tuple[Size, Double, Double]:
     """What stands before the pairs: where it stopped, the label, and the weight (NaN at a fault)."""
-    digit: Size = at + (is_sign(scan.text[at]))
+    digit: Size = at + is_sign(scan.text[at])
     if is_digit(scan.text[digit]) and scan.text[digit + 1] == ord(" ") and is_digit(scan.text[digit + 2]):
+        # A one-digit label, then a pair. Adding 0.0 turns -0 into 0.
         return digit + 2, (scan.text[digit] - ord("0")) * SIGNS[scan.text[at] == ord("-")] + 0.0, 1
     end: Size = token_end(scan, at)
     colon: Size = at

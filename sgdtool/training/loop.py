@@ -51,7 +51,7 @@ def train(job: Job) -> Model:
     except SortedLateError:
         job.observer.on_note("The later rows are unlike the earlier ones; starting again, shuffled on disk.")
     if job.resumed and (place := resume.checkpoint_place(job.resumed)) and place.first_digest == training.first_digest:
-        job = replace(job, resumed=None)
+        job = replace(job, resumed=None)  # the checkpoint is of the attempt that was just given up
     with closing(Training(job, count_first=True)) as training:
         return training.run()
 
