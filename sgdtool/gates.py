@@ -4,8 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sgdtool.errors import GateError, UsageError, printable
 
@@ -18,8 +17,7 @@ REGRESSION_KEYS = ("rmse", "mae", "r2")
 RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(NamedTuple):
     key: str
     relation: str
     bound: float

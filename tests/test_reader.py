@@ -79,6 +79,7 @@ def test_a_line_past_the_limit_is_refused(monkeypatch):
 @pytest.mark.parametrize("bits", [10, 16, 22, 64])
 def test_slots_follow_the_order_of_appearance(bits, monkeypatch):
     monkeypatch.setattr(features, "DIRECT_FLOOR", 64)
+    monkeypatch.setattr(features, "FEWEST_CELLS", 1)
     rng = np.random.default_rng(bits)
     pool = np.r_[rng.integers(0, 2**bits, 30_000, np.uint64), np.array([0, 2**64 - 1], np.uint64)]
     indices = np.r_[rng.choice(pool, 60_000), pool[-2:]]

@@ -7,6 +7,7 @@ from sgdtool.errors import SgdtoolError
 from sgdtool.kernels.slots import find_slots
 
 # A direct table is faster than hashing, so it covers the indices that it can at a bounded cost in cells.
+FEWEST_CELLS = 1 << 14
 DIRECT_FLOOR = 1 << 20
 DIRECT_ALLOWANCE = 1 << 24  # at up to 256 cells a feature; past this, 16 cells a feature
 MOST_FEATURES = 1 << 31
@@ -63,7 +64,7 @@ class FeatureIndex:
         allowed = max(DIRECT_FLOOR, min(256 * len(keys), DIRECT_ALLOWANCE), 16 * len(keys))
         if np.count_nonzero(keys < allowed) < 0.9 * len(keys):  # a large table that holds few of them is a waste
             allowed = DIRECT_FLOOR
-        cells = 1 << int(keys.max(where=keys < allowed, initial=0)).bit_length()
+        cells = max(FEWEST_CELLS, 1 << int(keys.max(where=keys < allowed, initial=0)).bit_length())
         buckets = 1 << (3 * int(np.count_nonzero(keys >= cells)) + 1024).bit_length()
         del self._direct, self._hashed
         # Not `zeros`, for the reason in `lengthened`.

@@ -3,16 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from sgdtool.data.sources import Prefix, Source
 from sgdtool.data.unpack import HEAD_BYTES, Unpacked, unpacked
 from sgdtool.errors import UsageError
 
 
-@dataclass
-class Scan:
+class Scan(NamedTuple):
     known: Prefix  # the longest start that is in the ledger
     whole: Prefix
     stop: int  # where the finished lines end

@@ -4,8 +4,8 @@ import math
 import os
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ PIECES_PER_WINDOW = 128  # of a large window
 GOLDEN = (5**0.5 - 1) / 2
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(NamedTuple):
     offset: int
     rows: int
     entries: int

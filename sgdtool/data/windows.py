@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from sgdtool.data.features import FeatureIndex
 from sgdtool.data.rows import Rows
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     rows: int
     entries: int
 
@@ -24,7 +24,7 @@ class Limits:
 # The first window is large, as it is what training is planned on. Later ones are small enough to stay in cache.
 LARGE = Limits(rows=500_000, entries=5_000_000)
 SMALL = Limits(rows=100_000, entries=1_000_000)
-AHEAD = 3  # small windows that may be filled while one is learned
+AHEAD = 5  # small windows that may be filled while one is learned
 
 
 @dataclass

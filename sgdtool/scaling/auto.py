@@ -97,10 +97,8 @@ class AutoUnits(Units):
         self.safe = min(self.safe, FAR / self.shared)
         if len(dense):
             self._make_dense(dense)
-            row_of_entry = np.repeat(np.arange(len(sample)), np.diff(sample.starts))
-            matrix = np.zeros((len(sample), 1 + len(dense)))  # sparse features fall in column 0
-            matrix[row_of_entry, self.columns[sample.indices]] = sample.values
-            self.centres[dense], spreads = _robust_moments(matrix[:, 1:], self.centre)
+            matrix = self._as_written(dense).dense_matrix(rows, picks)
+            self.centres[dense], spreads = _robust_moments(matrix, self.centre)
             self.still = dense[spreads == 0]
             self._set_factors(dense, np.where(spreads > 0, spreads, np.abs(self.centres[dense])), own=True)
         return np.flatnonzero(counts == 0)
@@ -170,10 +168,10 @@ def _robust_moments(values: Array, centre: bool) -> tuple[Array, Array]:
     ordered = np.sort(np.where(present[:256], values[:256], np.inf), axis=0)
     last = np.maximum(present[:256].sum(axis=0) - 1, 0)
     low, middle, high = (np.nan_to_num(ordered[(q * last).astype(int), columns], posinf=0) for q in (0.1, 0.5, 0.9))
-    reach = np.where(high > low, 30 * (high - low), np.inf)
+    reach = np.where(high > low, 30 * (high.astype(np.float64) - low), np.inf)
     far = present & ((values < low - reach) | (values > high + reach))
     values = np.where(far, middle, values) if far.any() else values
-    means = values.mean(axis=0) * centre
+    means = values.mean(axis=0, dtype=np.float64) * centre
     deviations = values - means
     variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
     share = np.clip(density, 1e-9, 0.5)

@@ -99,6 +99,13 @@ class Units:
         bias += at_zero.astype(np.float64) @ folded[clipped]
         return folded, bias, clipped, bounds
 
+    def _as_written(self, dense: Array) -> "Units":
+        """Units that only lay out these dense features."""
+        units = Units()
+        units._widen(self.width)
+        units._make_dense(dense)
+        return units
+
     def _gather(self, rows: Rows, picks: Array, room: Rows) -> Rows:
         if self.plain:
             block = room.first(pick_rows(rows, picks, room, BLOCK_ENTRIES, self.shared))

@@ -21,6 +21,7 @@ from sgdtool.tasks import Task
 from sgdtool.training.traits import Traits
 
 ROWS_FOR_EACH_DECORRELATED = 6
+SAMPLE_ENTRIES = 200_000
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Problem:
         if not (self.settings.scale == "auto" and self.settings.schedule == "adaptive" and len(dense)):
             return [NO_BASIS]
         slots = dense[:MOST_DECORRELATED]
-        few = sample[: max(ROWS_FOR_EACH_DECORRELATED * len(slots), 1_000_000 // len(dense))]
+        few = sample[: max(ROWS_FOR_EACH_DECORRELATED * len(slots), SAMPLE_ENTRIES // len(dense))]
         matrix = self.units.dense_matrix(rows, few)[:, : len(slots)]
         return principal_bases(slots, matrix, len(rows), self._multiples(slots), whole)
 

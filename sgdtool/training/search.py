@@ -6,12 +6,13 @@ The budget is counted in rows and values, so the choices do not depend on the ma
 import math
 import operator
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from sgdtool.data.parallel import map_ahead
 from sgdtool.data.rows import Array, Rows
 from sgdtool.solvers.dense import Basis
 from sgdtool.training.problem import Choice, Problem
@@ -29,8 +30,7 @@ FAINT = 1e-7  # times the natural penalty
 Gains = Callable[[float, float], bool]  # is the first loss enough of a gain on the second?
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     choice: Choice
     epochs: int
     validated: bool = False  # was the penalty chosen on held-out rows?
@@ -53,24 +53,23 @@ def make_plan(
         # In one pass over a large input, adaptive steps and averaging regularise enough, and are faster without.
         unneeded = not small and (settings.epochs or 1) == 1 and settings.schedule == "adaptive"
         penalty = 0.0 if unneeded else rounded(problem.traits.natural_penalty(known_rows))
-    with ThreadPoolExecutor(threads) as pool:
-        trials = Trials(problem, rows, bases, pool)
-        work = min(max(WORK_FOR_EACH_VALUE * rows.entries, LEAST_WORK), MOST_WORK)
-        passes = work / (problem.traits.row_work * len(rows))
-        one_pass = not small or settings.epochs == 1 or settings.half_life
-        if one_pass or passes < TRIALS * FEWEST_EPOCHS / 2:  # or a search would far overrun the budget
-            start = Choice(settings.eta0 or problem.traits.natural_step, penalty, bases[0])
-            epochs = settings.epochs or (1 if one_pass else int(np.clip(passes / 2, 1, MOST_EPOCHS)))
-            return Plan(trials.tune_steps(start, trials.probe), epochs, probed=True)
+    trials = Trials(problem, rows, bases, threads)
+    work = min(max(WORK_FOR_EACH_VALUE * rows.entries, LEAST_WORK), MOST_WORK)
+    passes = work / (problem.traits.row_work * len(rows))
+    one_pass = not small or settings.epochs == 1 or settings.half_life
+    if one_pass or passes < TRIALS * FEWEST_EPOCHS / 2:  # or a search would far overrun the budget
+        start = Choice(settings.eta0 or problem.traits.natural_step, penalty, bases[0])
+        epochs = settings.epochs or (1 if one_pass else int(np.clip(passes / 2, 1, MOST_EPOCHS)))
+        return Plan(trials.tune_steps(start, trials.probe), epochs, probed=True)
 
-        start = Choice(settings.eta0 or trials.multi_pass_step, penalty, bases[0])
-        searched = given_penalty is None and len(rows) >= FOLDS
-        folds = int(np.clip(passes / (TRIALS * ENOUGH_EPOCHS), 1, FOLDS)) if searched else 1
-        affordable = int(np.clip(passes / (TRIALS * folds), FEWEST_EPOCHS, MOST_EPOCHS))
-        epochs = settings.epochs or affordable
-        if searched:
-            return Plan(trials.tune_all(start, folds, min(epochs, affordable)), epochs, validated=True)
-        return Plan(trials.tune_steps(start, trials.training_cost(min(epochs, affordable))), epochs)
+    start = Choice(settings.eta0 or trials.multi_pass_step, penalty, bases[0])
+    searched = given_penalty is None and len(rows) >= FOLDS
+    folds = int(np.clip(passes / (TRIALS * ENOUGH_EPOCHS), 1, FOLDS)) if searched else 1
+    affordable = int(np.clip(passes / (TRIALS * folds), FEWEST_EPOCHS, MOST_EPOCHS))
+    epochs = settings.epochs or affordable
+    if searched:
+        return Plan(trials.tune_all(start, folds, min(epochs, affordable)), epochs, validated=True)
+    return Plan(trials.tune_steps(start, trials.training_cost(min(epochs, affordable))), epochs)
 
 
 def rounded(number: float) -> float:
@@ -98,8 +97,8 @@ def descend(measure: Callable[[float], float], start: float, reach: int, gains: 
 class Trials:
     """Trial runs on the first window. Each measure is a mean loss, and is infinite for a run that diverged."""
 
-    def __init__(self, problem: Problem, rows: Rows, bases: list[Basis], pool: ThreadPoolExecutor) -> None:
-        self._problem, self._rows, self._bases, self._pool = problem, rows, bases, pool
+    def __init__(self, problem: Problem, rows: Rows, bases: list[Basis], threads: int) -> None:
+        self._problem, self._rows, self._bases, self._threads = problem, rows, bases, threads
         self._settings = problem.settings
         self._probe = self._order(np.arange(len(rows)), epochs=1)[: problem.traits.rows_for(PROBE_WORK)]
 
@@ -160,8 +159,9 @@ class Trials:
         orders = [self._order(np.delete(np.arange(len(self._rows)), picks), epochs) for picks in held]
 
         def measure(choice: Choice) -> float:
-            same_prior = [replace(choice, penalty=choice.penalty * FOLDS / (FOLDS - 1))] * folds
-            return sum(self._pool.map(self._fit_and_measure, same_prior, orders, held)) / folds
+            same_prior = replace(choice, penalty=choice.penalty * FOLDS / (FOLDS - 1))
+            parts, threads = zip(orders, held, strict=True), min(self._threads, folds)
+            return sum(map_ahead(lambda part: self._fit_and_measure(same_prior, *part), parts, threads, folds)) / folds
 
         return measure
 
