@@ -5,7 +5,19 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.libc.math import fabsf
-from cython.cimports.sgdtool.kernels.types import Bytes, Float, Floats, FloatTable, Ints, Size, Sizes, Slots, unlikely
+from cython.cimports.sgdtool.kernels.types import (
+    Bytes,
+    Double,
+    DoubleTable,
+    Float,
+    Floats,
+    FloatTable,
+    Ints,
+    Size,
+    Sizes,
+    Slots,
+    unlikely,
+)
 
 
 def size_range(values: Any) -> tuple[float, float]:
@@ -43,6 +55,22 @@ def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
     if len(offset):
         far_slots[offset] |= np.bincount(rows.indices, minlength=len(far_slots))[offset] < len(rows)
     return np.flatnonzero(far_rows), np.flatnonzero(far_slots)
+
+
+def root_mean_squares(rows: Any, centres: Floats, wanted: Bytes) -> Any:
+    """By slot, of x - centre over the values that are present; 0 unless the slot is marked in `wanted`."""
+    slots: Slots = rows.indices
+    values: Floats = rows.values
+    table = np.zeros((wanted.shape[0], 2))
+    sums: DoubleTable = table
+    entry: Size
+    with cython.nogil:
+        for entry in range(slots.shape[0]):
+            if wanted[slots[entry]]:
+                deviation: Double = values[entry] - centres[slots[entry]]
+                sums[slots[entry], 0] += deviation * deviation
+                sums[slots[entry], 1] += 1
+    return np.sqrt(table[:, 0] / np.maximum(table[:, 1], 1))
 
 
 def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> tuple[Any, Any]:
