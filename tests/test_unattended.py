@@ -11,6 +11,7 @@ import pytest
 from helpers import CANCER, CANCER_TEST, SGDTOOL, fit, problem, run, run_json, write
 
 from sgdtool import memory
+from sgdtool.cli.common import STOP_SIGNALS
 from sgdtool.errors import SgdtoolError
 
 PIPE = subprocess.PIPE
@@ -32,7 +33,7 @@ def start_training_from_a_silent_pipe():
         [SGDTOOL, "train", "-", "-o", "m"],
         stdin=PIPE,
         stderr=PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [signal.signal(how, signal.SIG_DFL) for how in STOP_SIGNALS],  # nohup and & ignore some
     )
     job.stdin.write(CANCER.read_bytes() * 30)  # more than a pipe holds, so the job has begun to read
     job.stdin.flush()
