@@ -61,8 +61,9 @@ def train_to_file(request: Request, reading: Reading, observer: Observer) -> Non
     gates = [Gate.parse(text) for text in request.require]
     settings = None if request.resume else Settings(**request.settings)
     sources, tests = find_sources(request.data), find_sources([] if request.test is None else [request.test])
-    for path in [request.out, request.checkpoint_path][: 1 + request.uses_checkpoint]:
-        refuse_overwriting(path, sources + tests)
+    refuse_overwriting(request.out, sources + tests)
+    if request.uses_checkpoint:
+        refuse_overwriting(request.checkpoint_path, sources + tests)
     # The output is claimed before the old model is read, so that no other job's update can come in between.
     with suppress(NothingNewError), ExitStack() as stack:
         stream = stack.enter_context(writing(request.out))

@@ -12,6 +12,7 @@ from sgdtool.data.reader import Block, Reading, read_blocks
 from sgdtool.data.rows import Array, Rows
 from sgdtool.data.sources import Source, describe
 from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.kernels.classes import find_classes
 from sgdtool.kernels.spell import spell_table
 from sgdtool.metrics.coverage import Coverage
 from sgdtool.metrics.report import Report, tally_for
@@ -63,7 +64,7 @@ def evaluate(model: Model, sources: list[Source], reading: Reading) -> Report:
 
 def third_labels(model: Model, labels: Array) -> Array:
     """Marks labels that a two-class model refuses: they mean that the file spells its classes differently."""
-    return ~np.isin(labels, model.classes) & (len(model.classes) == 2)
+    return np.asarray(find_classes(labels, model.classes) < 0) & (len(model.classes) == 2)
 
 
 def third_label_cause(model: Model, labels: Array, label: float) -> str:

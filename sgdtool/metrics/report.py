@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows
+from sgdtool.kernels.classes import find_classes
 from sgdtool.metrics.ranking import Ranking
 from sgdtool.model.linear import Model
 from sgdtool.tasks import weights_by_class
@@ -99,8 +100,8 @@ class ClassTally(Tally):
 
     def _add(self, rows: Rows, scores: Array) -> None:
         model, weights = self.model, rows.weights.astype(np.float64)
-        known = np.isin(rows.labels, model.classes)
-        targets = np.where(known, np.searchsorted(model.classes, rows.labels), len(model.classes))
+        targets = find_classes(rows.labels, model.classes)  # -1, the last row of the confusion table, if unseen
+        known = targets >= 0
         self._unseen_rows += len(rows) - int(known.sum())
         self._unseen_labels = np.union1d(self._unseen_labels, rows.labels[~known])[:20]
         self._add_losses(scores[known], targets[known], weights[known], self._class_weights[targets[known]])

@@ -145,10 +145,10 @@ def _dense_features(densities: Array) -> Array:
     Where those hold little of the data, only features that are hardly ever absent are worth the trouble.
     """
     met = np.flatnonzero(densities)
-    ranked = met[np.argsort(-densities[met], kind="stable")]
-    filled = np.cumsum(densities[ranked])
     if len(met) <= 2 * densities.sum() + NARROW:
         return met
+    ranked = met[np.argsort(-densities[met], kind="stable")]
+    filled = np.cumsum(densities[ranked])
     count = np.count_nonzero(2 * filled >= np.arange(1, len(ranked) + 1))
     if count and 3 * filled[count - 1] < filled[-1]:
         count = np.count_nonzero(densities > 0.9)

@@ -27,6 +27,7 @@ class Learning:
         self.problem, self.task, self.choice = problem, task, choice
         self.solver = problem.solver(choice)
         self.classes = task.classes  # those that the solver's outputs stand for
+        self._horizon = math.ceil(HORIZON * (problem.settings.half_life or 0))  # 0 if nothing is forgotten
         self._rows_at_penalty = task.rows
         self._check_rows = problem.traits.rows_for(CHECK_WORK)
         # Until the dense features have had a few dozen batches, their weights lag whatever the step.
@@ -63,9 +64,9 @@ class Learning:
         """An automatic penalty stands for a prior, so it counts for less as rows are added."""
         settings = self.problem.settings
         if settings.given_lambda is None and settings.c is None and settings.schedule == "adaptive":
-            rows = min(self.task.rows, math.ceil(HORIZON * settings.half_life) if settings.half_life else math.inf)
+            rows = min(self.task.rows, self._horizon or self.task.rows)
             share = min(self._rows_at_penalty / rows, 1)
-            penalty = min(self.choice.penalty * share, STRONGEST_PRIOR * self.problem.traits.natural_penalty(int(rows)))
+            penalty = min(self.choice.penalty * share, STRONGEST_PRIOR * self.problem.traits.natural_penalty(rows))
             self.choice, self._rows_at_penalty = replace(self.choice, penalty=penalty), self.task.rows
             bias_penalty = penalty * (settings.bias == "penalised")
             self.solver.recipe = replace(self.solver.recipe, penalty=penalty, bias_penalty=bias_penalty)
@@ -81,18 +82,17 @@ class Learning:
     def learn(self, rows: Rows, order: Array, raise_step: bool) -> Array:
         """Returns the rows' tally. With `raise_step`, the step is checked as the rows double."""
         solver, half_life = self.solver, self.problem.settings.half_life
-        horizon = math.ceil(HORIZON * half_life) if half_life else 0
         tally = np.zeros_like(solver.tally)
         while len(order):
             check = self._first_check << (solver.seen // self._first_check).bit_length() if raise_step else math.inf
-            forget = max(horizon + half_life // 2 + 1, solver.seen) if half_life else math.inf
+            forget = max(self._horizon + half_life // 2 + 1, solver.seen) if half_life else math.inf
             count = int(min(check - solver.seen, forget - solver.seen, len(order)))
             tally += self.problem.learn(solver, rows, order[:count])
             order = order[count:]
             if solver.seen == check and len(order) and self._timid(rows, order[: self._check_rows]):
                 solver.recipe = replace(solver.recipe, eta0=2 * solver.recipe.eta0)
             if solver.seen == forget:
-                solver.rewind(horizon)
+                solver.rewind(self._horizon)
         if not np.isfinite(tally).all():
             raise self._diverged()
         return tally
