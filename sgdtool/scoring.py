@@ -64,7 +64,8 @@ def evaluate(model: Model, sources: list[Source], reading: Reading) -> Report:
 
 def third_labels(model: Model, labels: Array) -> Array:
     """Marks labels that a two-class model refuses: they mean that the file spells its classes differently."""
-    return np.asarray(find_classes(labels, model.classes) < 0) & (len(model.classes) == 2)
+    unknown: Array = find_classes(labels, model.classes) < 0
+    return unknown & (len(model.classes) == 2)
 
 
 def third_label_cause(model: Model, labels: Array, label: float) -> str:
