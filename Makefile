@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard sgdtool/kernels/*.py sgdtool/kernels/*.pxd)
 
-.PHONY: demo test test-checked test-package lint bench data clean
+.PHONY: demo test test-checked test-package lint bench studies data clean
 
 demo: .venv/built
 	mkdir -p build
@@ -31,6 +31,10 @@ lint: .venv/built .venv/with-lint
 
 bench: .venv/built .venv/with-bench
 	$(BIN)/python scripts/bench.py $(BENCH)
+
+studies: .venv/built .venv/with-plot
+	$(BIN)/python scripts/studies/averaging.py $(STUDIES)
+	$(BIN)/python scripts/studies/svm_and_network.py $(STUDIES)
 
 data: .venv/built .venv/with-test
 	$(BIN)/python scripts/write_data.py data

@@ -17,7 +17,8 @@ from sgdtool.output import discard, is_stdout, refuse_overwriting, writing
 from sgdtool.settings import Settings
 from sgdtool.tasks import NoRowsError
 from sgdtool.training.figures import TestSet
-from sgdtool.training.loop import Job, train
+from sgdtool.training.job import Job
+from sgdtool.training.loop import train
 from sgdtool.training.observer import Observer
 from sgdtool.training.resume import learned_sources, resumed_settings
 
@@ -28,6 +29,7 @@ class Request:
     out: str
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that were given
     test: str | None = None
+    curve: bool = False
     resume: str | None = None
     new_only: bool = False
     checkpoint: int | None = None
@@ -39,8 +41,10 @@ class Request:
             raise UsageError("standard input (-) can be read only once")
         if is_stdout(self.out):
             raise UsageError("a model cannot go to standard output; give -o a file")
-        if (self.require or self.keep_best) and self.test is None:
-            raise UsageError("--require and --keep-best need --test")
+        if (self.require or self.keep_best or self.curve) and self.test is None:
+            raise UsageError("--require, --keep-best and --curve need --test")
+        if self.checkpoint and self.settings.get("algorithm") == "exact":
+            raise UsageError("-a exact cannot be resumed, so it takes no --checkpoint")
         if self.new_only and (self.resume is None or "max_rows" in self.settings):
             raise UsageError("--new-only needs --resume, and cannot go with --max-rows")
 
@@ -72,7 +76,15 @@ def train_to_file(request: Request, reading: Reading, observer: Observer) -> Non
             resumed = read_model(str(request.resume), with_state=True)
             settings = resumed_settings(resumed, request.settings)
         check_keys([gate.key for gate in gates] + [request.keep_best or "loss"], settings.regression)
-        job = Job(sources, settings, reading, observer, resumed=resumed, checkpoint_rows=request.checkpoint)
+        job = Job(
+            sources,
+            settings,
+            reading,
+            observer,
+            curve=request.curve,
+            resumed=resumed,
+            checkpoint_rows=request.checkpoint,
+        )
         job.save_checkpoint = lambda model: _save(model, request.checkpoint_path)
         if resumed and request.new_only:
             job.sources = unlearned(sources, learned_sources(resumed), observer.on_note)

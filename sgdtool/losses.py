@@ -29,11 +29,26 @@ class Loss:
     def regression(self) -> bool:
         return self.name in REGRESSION_LOSSES
 
+    @property
+    def square_curvature(self) -> float:
+        """The second derivative of a loss that grows as a square, and 0 for any other."""
+        return {"squared-hinge": 2, "squared": 1}.get(self.name, 0)
+
     def assess(self, scores: Array, targets: Array) -> tuple[Array, Array, Array]:
         """Each row's loss, its miss (1 for a wrong class, or the squared residual), and its slopes."""
         judge = Judge(self.name, self.parameter, scores.shape[1])
         table = judge.assess_rows(np.ascontiguousarray(scores), np.ascontiguousarray(targets, np.float64))
         return table[:, 0], table[:, 1], table[:, 2:]
+
+    def curvatures(self, scores: Array, slopes: Array, targets: Array) -> Array:
+        """About the second derivative of a smooth loss in each score, and never 0."""
+        if self.name == "log":
+            return np.asarray(np.abs(slopes) * (1 - np.abs(slopes)) + 1e-9)
+        if self.name == "poisson":
+            return np.asarray(np.exp(scores) + 1e-9 * targets[:, None] + 1e-30)
+        if self.regression:
+            return np.asarray(1 / np.maximum(np.abs(scores - targets[:, None]) / (self.parameter or np.inf), 1))
+        return np.asarray(((slopes != 0) + 1e-3) * (1 if self.name == "smooth-hinge" else 2))
 
     def constant_for_shares(self, shares: Array) -> Array:
         """Scores that do well with no features, given each class's share of the rows."""

@@ -11,7 +11,7 @@ import numpy as np
 from sgdtool.data.reader import Block, Reading, read_blocks
 from sgdtool.data.rows import Array, Rows
 from sgdtool.data.sources import Source, describe
-from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.errors import SgdtoolError
 from sgdtool.kernels.classes import find_classes
 from sgdtool.kernels.spell import spell_table
 from sgdtool.metrics.coverage import Coverage
@@ -26,8 +26,8 @@ FEW_OUTPUTS = 16  # with more, blocks shrink, so that their scores take no more 
 
 def predict_text(model: Model, sources: list[Source], output: str, reading: Reading) -> Iterator[bytearray]:
     """A line for each row, in input order, a block at a time. A skipped line gives `nan`."""
-    if output == "proba" and model.loss.name != "log":
-        raise UsageError(f"--output proba needs a model trained with --loss log, and this one's is {model.loss.name}")
+    if output == "proba":
+        model.require_probabilities()
     columns = 1 if output == "label" else len(model.bias)
 
     def spell(scores: Array) -> tuple[bytearray, Array]:
@@ -49,17 +49,28 @@ def predict_text(model: Model, sources: list[Source], output: str, reading: Read
         yield text
 
 
-def evaluate(model: Model, sources: list[Source], reading: Reading) -> Report:
-    tally, coverage, weighs = tally_for(model), Coverage(model.scorer.features), False
-    for block, scores in _scored(model, sources, reading, coverage, lambda scores: scores):
+def labelled_scores(
+    model: Model, sources: list[Source], reading: Reading, coverage: Coverage | None = None
+) -> Iterator[tuple[Rows, Array]]:
+    """Rows whose labels suit the model, with their scores. Some row has weight."""
+    count, weighs = 0, False
+    for block, scores in _scored(
+        model, sources, reading, coverage or Coverage(model.scorer.features), lambda scores: scores
+    ):
         check_labels(block, model.loss.name)
         block.refuse(third_labels(model, block.rows.labels), partial(third_label_cause, model, block.rows.labels))
         if len(block.rows):
-            tally.add(block.rows, scores)
-            weighs = weighs or bool(block.rows.weights.any())
+            count, weighs = count + len(block.rows), weighs or bool(block.rows.weights.any())
+            yield block.rows, scores
     if not weighs:
-        raise SgdtoolError(f"{describe(sources)}: {'every row has weight 0' if tally.rows else 'no rows'}")
-    return tally.report() | {"unseen_features": coverage.unseen_share}
+        raise SgdtoolError(f"{describe(sources)}: {'every row has weight 0' if count else 'no rows'}")
+
+
+def evaluate(model: Model, sources: list[Source], reading: Reading) -> Report:
+    tally, coverage = tally_for(model), Coverage(model.scorer.features)
+    for rows, scores in labelled_scores(model, sources, reading, coverage):
+        tally.add(rows, scores)
+    return tally.report() | {"unseen_features": None if model.pruned else coverage.unseen_share}
 
 
 def third_labels(model: Model, labels: Array) -> Array:
@@ -88,5 +99,5 @@ def _scored(
     for block in read_blocks(sources, replace(reading, shrink=-(-len(model.bias) // FEW_OUTPUTS)), score):
         coverage.add(block.rows.indices, block.extra[0])
         yield block, block.extra[1]
-    if warning := coverage.warning():
+    if not model.pruned and (warning := coverage.warning()):
         reading.on_warning(f"{describe(sources)}: {warning}")

@@ -12,6 +12,7 @@ from sgdtool.data.rows import Rows
 from sgdtool.data.sources import find_sources
 from sgdtool.settings import Settings
 from sgdtool.training import loop
+from sgdtool.training.job import Job
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT / "data"
@@ -69,7 +70,7 @@ def as_rows(x, y, weights=None, first_index=0, index_type=np.uint32):
 
 
 def train(*paths, threads=None, **settings):
-    return loop.train(loop.Job(find_sources(paths), Settings(**settings), Reading(threads=threads)))
+    return loop.train(Job(find_sources(paths), Settings(**settings), Reading(threads=threads)))
 
 
 def fit(x, y, weights=None, **settings):

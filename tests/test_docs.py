@@ -32,6 +32,12 @@ def test_the_readme():
     assert Path("iris.train.svm.model").exists() and Path("diabetes.model").exists()
 
 
+def test_the_plots():
+    os.symlink(DATA, "data")
+    shell(blocks("docs/plots.md", "sh")[0])
+    assert Path("regions.png").exists()
+
+
 def test_the_makefile_recipe():
     for name, source in {"train.svm": CANCER, "test.svm": CANCER_TEST, "new.svm": CANCER_TEST}.items():
         shutil.copy(source, name)
@@ -51,9 +57,14 @@ def test_the_crontab_recipe():
     assert shell(job) == b"" and model.read_bytes() == second
 
 
-@pytest.mark.parametrize("command", main.commands)
+def commands_under(group):
+    for command in group.commands.values():
+        yield from commands_under(command) if isinstance(command, click.Group) else [command]
+
+
+@pytest.mark.parametrize("command", list(commands_under(main)), ids=lambda command: command.name)
 def test_every_option_is_documented(command):
-    page = (ROOT / "docs/commands.md").read_text()
-    options = [param for param in main.commands[command].params if isinstance(param, click.Option)]
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    options = [param for param in command.params if isinstance(param, click.Option)]
     names = [name for option in options for name in option.opts + option.secondary_opts]
-    assert [name for name in names if not re.search(f"`{name}[` ]", page)] == []
+    assert [name for name in names if not re.search(f"`{name}[` ]", pages)] == []

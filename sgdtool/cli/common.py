@@ -2,14 +2,14 @@
 
 import signal
 import sys
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
 
 from sgdtool.data.sources import Source
-from sgdtool.errors import failing_as
+from sgdtool.errors import SgdtoolError, failing_as
 
 PATH = click.Path(allow_dash=True, readable=False)  # for completion; a missing file is bad input, not wrong usage
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -32,6 +32,14 @@ skip_option = click.option(
 def ignore_stop_signals() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SgdtoolError(f"this needs {error.name}; in sgdtool's folder, run: pip install '.[{extra}]'") from error
 
 
 def say(line: str, err: bool = False) -> None:

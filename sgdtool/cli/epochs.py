@@ -15,6 +15,7 @@ class EpochLog(Observer):
         self._progress, self._style, self._settings = progress, style, Settings()
         self._epochs, self._imbalanced = 1, False
         self._epoch, self._replaying, self._headed = 1, False, False
+        self._unshown = ""  # the latest line of the table, if it was left out
 
     def on_reading(self, sources: list[Source], settings: Settings) -> None:
         self._settings = settings
@@ -23,6 +24,9 @@ class EpochLog(Observer):
     def on_warning(self, warning: str) -> None:
         if self._style != "none":
             self._progress.warn(warning)
+
+    def on_shortfall(self, warning: str) -> None:
+        self._progress.warn(warning)
 
     def on_verdict(self, verdict: str) -> None:
         if self._style != "none":
@@ -59,8 +63,14 @@ class EpochLog(Observer):
             self._headed = True
             self.on_note("  ".join(map(str.rjust, shown, widths)))
         power_of_two = epoch & (epoch - 1) == 0
-        if self._settings.epochs or self._epochs <= LONGEST_TABLE or power_of_two or epoch == self._epochs:
-            self.on_note("  ".join(map(str.rjust, map(self._cell, shown, shown.values()), widths)))
+        self._unshown = "  ".join(map(str.rjust, map(self._cell, shown, shown.values()), widths))
+        if self._settings.epochs or 0 < self._epochs <= LONGEST_TABLE or power_of_two:
+            self.on_last_epoch()
+
+    def on_last_epoch(self) -> None:
+        if self._unshown:
+            self.on_note(self._unshown)
+        self._unshown = ""
 
     def _cell(self, key: str, value: float | None) -> str:
         if value is None:

@@ -13,6 +13,7 @@ import click
 from sgdtool import __version__
 from sgdtool.cli.common import STOP_SIGNALS, ignore_stop_signals
 from sgdtool.cli.evaluate import evaluate
+from sgdtool.cli.plot import plot
 from sgdtool.cli.predict import predict
 from sgdtool.cli.train import train
 from sgdtool.errors import SgdtoolError, printable
@@ -34,7 +35,7 @@ def main() -> None:
     """
 
 
-for command in (train, predict, evaluate):
+for command in (train, predict, evaluate, plot):
     main.add_command(command)
 
 

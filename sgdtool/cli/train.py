@@ -37,12 +37,14 @@ def parse_class_weights(context: click.Context, option: click.Parameter, given: 
 @click.command(short_help="Learn a model from svmlight files.")
 @data_argument
 @click.option("-o", "--out", type=PATH, metavar="MODEL", help="The model file.  [default: NAME.model, for one input]")
-@choice_option("-a", "--algorithm", choices=known.ALGORITHMS, text="Averaged or plain SGD")
+@choice_option("-a", "--algorithm", choices=known.ALGORITHMS, text="The solver")
 @choice_option("-l", "--loss", choices=known.LOSSES, text="From squared on, it is a regression")
 @click.option("--test", type=PATH, metavar="FILE", help="Score this file after each epoch.")
+@click.option("--curve", is_flag=True, help="Also score it each time the rows learned double, for `plot curves`.")
 @click.option("-e", "--epochs", type=int, metavar="N", help="Exactly N passes.  [default: 1; more for a small input]")
 @click.option("--lambda", "l2", type=float, metavar="X", help="The L2 penalty.  [default: chosen on the data]")
 @click.option("-C", "c", type=float, metavar="X", help="The same, as in LIBLINEAR: lambda = 1 / (C * rows).")
+@click.option("--l1", type=float, metavar="X", help="The L1 penalty, for a sparse model.")
 @click.option("--scaled-lambda", type=float, metavar="X", help="The L2 penalty on the scaled features.")
 @choice_option("--scale", choices=known.SCALINGS, text="How features are scaled")
 @click.option(
@@ -67,6 +69,11 @@ def parse_class_weights(context: click.Context, option: click.Parameter, given: 
 @choice_option("--bias", choices=known.BIASES, text="The intercept")
 @choice_option("--schedule", choices=known.SCHEDULES, text="Step sizes")
 @click.option("--eta0", type=float, metavar="X", help="The first step size.  [default: found on the data]")
+@click.option("--momentum", type=float, metavar="X", help="Such as 0.9, with --schedule decay or constant.")
+@click.option(
+    "--tolerance", type=float, metavar="X", help="How far above the least cost -a exact may stop, as a share."
+)
+@click.option("--max-passes", type=int, metavar="N", help="When -a exact gives up.")
 @click.option("--average-start", type=int, metavar="ROW", help="Take the plain mean of the iterates after ROW rows.")
 @click.option("--delta", type=float, metavar="X", help="Where huber turns linear.  [default: the targets' spread]")
 @click.option("--epsilon", type=float, metavar="X", help="For epsilon-insensitive.  [default: a tenth of the spread]")

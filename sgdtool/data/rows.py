@@ -1,7 +1,7 @@
 """Sparse rows, in compressed-row form."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -35,6 +35,13 @@ class Rows:
             np.empty(rows), np.empty(rows, np.float32), starts, np.empty(entries, index_type), np.empty(entries, "f4")
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> Self:
+        starts = np.r_[0, np.cumsum(np.concatenate([np.diff(part.starts) for part in parts]))]
+        columns = zip(*((part.labels, part.weights, part.indices, part.values) for part in parts), strict=True)
+        labels, weights, indices, values = map(np.concatenate, columns)
+        return cls(labels, weights, starts, indices, values)
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -57,11 +64,18 @@ class Rows:
                 self.labels[rows], self.weights[rows], starts - starts[0], self.indices[entries], self.values[entries]
             )
 
-    def picked(self, picks: Array) -> "Rows":
-        """A copy of the rows `picks`."""
-        entries = int(self.lengths(picks).sum())
+    def picked(self, picks: Array, skip: int = 0) -> "Rows":
+        """A copy of the rows `picks`, without the first `skip` entries of each."""
+        entries = int(self.lengths(picks).sum()) - skip * len(picks)
         copy = Rows.room_for(len(picks), entries)
-        return copy.first(pick_rows(self, picks, copy, entries + 1))
+        return copy.first(pick_rows(self, picks, copy, entries + 1, 1, skip))
+
+    def where(self, chosen: Array) -> "Rows":
+        """A copy of the rows that `chosen` marks, with indices of either kind."""
+        lengths = np.diff(self.starts)
+        entries = np.repeat(chosen, lengths)
+        starts = np.r_[0, np.cumsum(lengths[chosen])]
+        return Rows(self.labels[chosen], self.weights[chosen], starts, self.indices[entries], self.values[entries])
 
     def lengths(self, picks: Array) -> Array:
         lengths: Array = self.starts[picks + 1] - self.starts[picks]

@@ -3,6 +3,7 @@
 import math
 import os
 import tempfile
+import weakref
 from collections.abc import Iterator
 from itertools import cycle
 from typing import NamedTuple
@@ -23,36 +24,52 @@ class Piece(NamedTuple):
     entries: int
 
 
-class Spill:
-    """Each window is stored as pieces, so that a replayed window can take a piece from all over the input.
+class ScratchFile:
+    """Arrays in a file that has no name, so that the system removes it however the process ends."""
 
-    The file has no name, so the system removes it however the process ends.
-    """
+    def __init__(self) -> None:
+        folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
+        self._failure = f"cannot spill rows to {printable(folder)} (set TMPDIR to a folder with room)"
+        self._size = 0
+        with failing_as(self._failure):
+            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.raw.close)  # what is still buffered is of no use
+
+    def append(self, arrays: list[Array]) -> int:
+        """Returns where they start."""
+        offset = self._size
+        with failing_as(self._failure):
+            self._size += sum(self._file.write(array.data) for array in arrays)
+            self._file.flush()
+        return offset
+
+    def read(self, arrays: list[Array], offset: int) -> None:
+        with failing_as(self._failure):
+            size = os.preadv(self._file.fileno(), [array.data for array in arrays], offset)
+        if size != sum(array.nbytes for array in arrays):
+            raise SgdtoolError(f"{self._failure}: the file came back short")
+
+
+class Spill:
+    """Each window is stored as pieces, so that a replayed window can take a piece from all over the input."""
 
     def __init__(self) -> None:
         self.windows: list[list[Piece]] = []
         self._width = 0
-        self._size = 0
-        self._folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
-        self._failure = f"cannot spill rows to {printable(self._folder)} (set TMPDIR to a folder with room)"
-        with failing_as(self._failure):
-            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        self._file = ScratchFile()
         self._buffers = [LARGE.buffer(), LARGE.buffer()]  # one to learn from, and one to fill
 
     def close(self) -> None:
-        self._file.raw.close()  # what is still buffered is of no use
+        self._file.close()
 
     def add(self, window: Window, order: Array) -> None:
         """Store the window's rows in the given order."""
         pieces = []
         share = max(len(order) / LARGE.rows, window.rows.lengths(order).sum() / LARGE.entries)
-        with failing_as(self._failure):
-            for picks in np.array_split(order, min(math.ceil(share * PIECES_PER_WINDOW), len(order))):
-                rows = window.rows.picked(picks)
-                pieces.append(Piece(self._size, len(rows), rows.entries))
-                for array in _stored_arrays(rows, 0, len(rows), 0, rows.entries):
-                    self._size += self._file.write(array.data)
-            self._file.flush()
+        for picks in np.array_split(order, min(math.ceil(share * PIECES_PER_WINDOW), len(order))):
+            rows = window.rows.picked(picks)
+            offset = self._file.append(_stored_arrays(rows, 0, len(rows), 0, rows.entries))
+            pieces.append(Piece(offset, len(rows), rows.entries))
         self.windows.append(pieces)
         self._width = max(self._width, window.width)
 
@@ -77,11 +94,7 @@ class Spill:
 
     def _read(self, piece: Piece, into: Rows, row: int) -> None:
         entry = int(into.starts[row])
-        arrays = _stored_arrays(into, row, row + piece.rows, entry, entry + piece.entries)
-        with failing_as(self._failure):
-            size = os.preadv(self._file.fileno(), [array.data for array in arrays], piece.offset)
-        if size != sum(array.nbytes for array in arrays):
-            raise SgdtoolError(f"{self._failure}: the file came back short")
+        self._file.read(_stored_arrays(into, row, row + piece.rows, entry, entry + piece.entries), piece.offset)
         into.starts[row + 1 : row + 1 + piece.rows] += entry
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import fabsf, sqrt, sqrtf
+from cython.cimports.libc.math import copysignf, fabsf, sqrt, sqrtf
 from cython.cimports.sgdtool.kernels.dense import DenseBlock
 from cython.cimports.sgdtool.kernels.learner import Learner
 from cython.cimports.sgdtool.kernels.types import (
@@ -24,7 +24,7 @@ from cython.cimports.sgdtool.kernels.types import (
 class AdaptiveLearner(Learner):
     table: Floats  # for each feature: G, the time of its last row, w for each lane, and the lag for each lane
     lanes: Size  # the outputs, padded to whole vectors
-    penalties: Floats  # each feature's multiple of the penalty; empty if all are 1
+    sides: Floats  # under L1, for each feature and lane: the time at which it was last at 0, with its sign since
     noise: Double
     bias_squares: Doubles
     dense: DenseBlock
@@ -34,24 +34,23 @@ class AdaptiveLearner(Learner):
     shrinks: Floats
     multiples: Floats
     old_masses: Floats
+    cuts: Floats
 
     def __init__(self, solver: Any, rows: Any, picks: Sizes, factor: Float) -> None:
         super().__init__(solver, rows, picks, factor)
-        self.table, self.lanes, self.penalties = solver.table.reshape(-1), solver.lanes, solver.penalties
+        self.table, self.lanes = solver.table.reshape(-1), solver.lanes
+        self.sides = solver.sides.reshape(-1)
         self.noise, self.bias_squares = solver.recipe.noise, solver.bias_squares
         self.dense = DenseBlock(solver.dense)
         self.sums = np.zeros(self.lanes, np.float32)
-        longest: Size = 0
-        place: Size
-        for place in range(picks.shape[0]):
-            longest = max(longest, self.starts[picks[place] + 1] - self.starts[picks[place]])
-        self.xs, self.steps, self.shrinks, self.multiples, self.old_masses = np.ones((5, longest + 8), np.float32)
+        scratch = np.ones((6, self.longest_row() + 8), np.float32)
+        self.xs, self.steps, self.shrinks, self.multiples, self.old_masses, self.cuts = scratch
 
     def run(self) -> None:
         with cython.nogil:  # one loop, compiled again for each common case
             if self.lanes > 1:
-                learn_rows(self, self.lanes >> 3 << 3, self.penalty > 0)
-            elif self.penalty > 0:
+                learn_rows(self, self.lanes >> 3 << 3, self.penalty + self.l1 > 0)
+            elif self.penalty + self.l1 > 0:
                 learn_rows(self, 1, True)
             else:
                 learn_rows(self, 1, False)
@@ -85,7 +84,7 @@ def size_steps(self: AdaptiveLearner, count: Size, penalised: Flag) -> Float:
     lane: Size
     for lane in range(8):
         xs[count + lane] = steps[count + lane] = reach[lane] = 0
-    start: Float = self.average_start
+    start: Float = self.average_start + (self.l1 > 0)  # a row's own cut is owed too
     half: Float = 0.5  # typed, as a literal would turn the loop to doubles
     tick: Float = 1 / 65536.0
     old_masses: FloatPointer = cython.address(self.old_masses[0])
@@ -93,6 +92,12 @@ def size_steps(self: AdaptiveLearner, count: Size, penalised: Flag) -> Float:
         since: Float = half * (shrinks[at] - start + fabsf(shrinks[at] - start))
         square: Float = (since * tick) * (since * tick)
         old_masses[at] = since if plain else square * square
+    cuts: FloatPointer = cython.address(self.cuts[0])
+    l1_rate: Float = self.eta0 * self.l1
+    for at in range(padded if penalised and self.l1 else 0):
+        cuts[at] = (
+            l1_rate * sqrtf(multiples[at]) * (now - shrinks[at]) / (sqrtf(1 + steps[at]) + rate * multiples[at] * now)
+        )
     for at in range(padded):
         damping: Float = sqrtf(1 + steps[at])
         if penalised:
@@ -106,6 +111,30 @@ def size_steps(self: AdaptiveLearner, count: Size, penalised: Flag) -> Float:
         for lane in range(8):
             reach[lane] += steps[at + lane] * xs[at + lane]
     return ((reach[0] + reach[4]) + (reach[2] + reach[6])) + ((reach[1] + reach[5]) + (reach[3] + reach[7]))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def cut_features(self: AdaptiveLearner, first: Size, count: Size, lanes: Size) -> cython.void:
+    """Under L1 each weight may stop at 0, so the row's features pay what they owe before they are used."""
+    now: Float = self.seen + 1
+    at: Size
+    k: Size
+    for at in range(count):
+        state: FloatPointer = feature_state(self, first + at, lanes)
+        shrink: Float = self.shrinks[at]
+        cut: Float = self.cuts[at]
+        sides: FloatPointer = cython.address(self.sides[(self.slots[first + at] + 1) * lanes - 1]) - (lanes - 1)
+        old_mass: Float = self.old_masses[at]
+        for k in range(lanes):
+            weight: Float = state[2 + k] + shrink * state[2 + k]
+            weight -= min(max(weight, -cut), cut)
+            state[2 + lanes + k] += old_mass * (weight - state[2 + k])
+            state[2 + k] = weight
+            sides[k] = sides[k] if sides[k] * weight > 0 else copysignf(now, weight)
+        state[1], self.shrinks[at] = now, 0
 
 
 @cython.cfunc
@@ -129,6 +158,8 @@ def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, pena
             if self.penalties.shape[0]:
                 self.multiples[at] = self.penalties[self.slots[first + at]]
     reach: Float = size_steps(self, count, penalised)
+    if penalised and self.l1:
+        cut_features(self, first, count, lanes)
     if lanes == 1:
         for at in range(count if penalised else 0):
             only_sum += (self.xs[at] + self.xs[at] * self.shrinks[at]) * feature_state(self, first + at, 1)[2]
@@ -209,11 +240,8 @@ def learn_rows(self: AdaptiveLearner, lanes: Size, penalised: Flag) -> cython.vo
         push: Double = weight if weight * fall <= self.judge.room else self.judge.room / fall
         squares *= weight * weight / self.noise
         self.bias_squares[0] += squares * self.bias_rate
-        mass: Double = self.mass(self.seen)
         for k in range(outputs):
-            move: Double = -bias_step * (push * self.judge.slopes[k] + self.bias_penalty * self.bias[k])
-            self.bias[k] += move
-            self.bias_lag[k] += mass * move
+            self.move_bias(k, bias_step, push * self.judge.slopes[k])
             self.sums[k] = -self.eta0 * push * self.judge.slopes[k]
         for k in range(outputs, lanes):
             self.sums[k] = 0

@@ -56,10 +56,10 @@ def begin_row(source: Buffers, picks: Sizes, place: Size, target: Buffers) -> tu
     return source.starts[row], source.starts[row + 1]
 
 
-def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 1) -> Size:
+def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 1, skip: Size = 0) -> Size:
     """Copy the rows `picks` to `into`, with every value times `factor`, until it holds `enough` entries.
 
-    Returns how many were copied.
+    The first `skip` entries of each are left out. Returns how many rows were copied.
     """
     source: Buffers = Buffers(rows)
     target: Buffers = Buffers(into)
@@ -72,6 +72,7 @@ def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 
     with cython.nogil:
         while place < most and filled < enough:
             first, end = begin_row(source, picks, place, target)
+            first += skip
             if end > first:
                 memcpy(cython.address(target.slots[filled]), cython.address(source.slots[first]), 4 * (end - first))
             for entry in range(end - first):

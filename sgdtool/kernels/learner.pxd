@@ -5,8 +5,12 @@ cdef class Learner:
     cdef Judge judge
     cdef Double eta0
     cdef Double penalty
+    cdef Double l1
+    cdef Floats penalties
+    cdef Double power
     cdef Double bias_rate
     cdef Double bias_penalty
+    cdef Double bias_l1
     cdef Double average_start
     cdef Flag plain_mean
     cdef Double seen
@@ -26,4 +30,7 @@ cdef class Learner:
 
     cdef void look_ahead(self, Size place, char* table, Size stride) noexcept nogil
     cdef Double assess(self, Size row) noexcept nogil
+    cdef Size longest_row(self) noexcept nogil
+    cdef Double decayed_step(self) noexcept nogil
+    cdef void move_bias(self, Size k, Double step, Double slope) noexcept nogil
     cdef Double mass(self, Double rows) noexcept nogil

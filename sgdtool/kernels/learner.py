@@ -9,6 +9,7 @@ from typing import Any
 
 import cython
 import numpy as np
+from cython.cimports.libc.math import sqrt
 from cython.cimports.sgdtool.kernels.losses import Judge
 from cython.cimports.sgdtool.kernels.types import Double, Doubles, Flag, Float, Size, Sizes, prefetch
 
@@ -42,15 +43,16 @@ class Learner:
         self.picks, self.factor, self.wide = picks, factor, solver.table.nbytes > 1 << 20
         recipe = solver.recipe
         self.judge = Judge(recipe.loss.name, recipe.loss.parameter, len(solver.bias))
-        self.eta0, self.penalty = recipe.eta0, recipe.penalty
-        self.bias_rate, self.bias_penalty = recipe.bias_rate, recipe.bias_penalty
+        self.eta0, self.power = recipe.eta0, recipe.power
+        self.penalty, self.l1, self.penalties = recipe.penalty, recipe.l1, solver.penalties
+        self.bias_rate, self.bias_penalty, self.bias_l1 = recipe.bias_rate, recipe.bias_penalty, recipe.bias_l1
         self.plain_mean = recipe.average_start is not None
         self.average_start = solver.average_start
         self.seen = solver.seen
         self.bias, self.bias_lag = solver.bias, solver.bias_lag
         self.targets, self.row_weights, self.starts = rows.labels, rows.weights, rows.starts
         self.slots, self.values = rows.indices, rows.values
-        self.usual_length = min(3 * rows.entries // (2 * len(rows)) + 16, 128)
+        self.usual_length = min(3 * rows.entries // (2 * len(rows) or 1) + 16, 128)
         self.tally = solver.tally
 
     @cython.cfunc
@@ -80,13 +82,37 @@ class Learner:
     @cython.exceptval(check=False)
     def assess(self, row: Size) -> Double:
         """Judge the row on the scores that have been set, and add it to the tally. Returns its weight."""
-        self.judge.assess(self.targets[row])
         weight: Double = self.row_weights[row]
-        group: Size = cython.cast(Size, self.targets[row]) if self.tally.shape[0] > 1 else 0
-        self.tally[group, 0] += weight
-        self.tally[group, 1] += weight * self.judge.loss
-        self.tally[group, 2] += weight * self.judge.miss
+        self.judge.count(self.targets[row], weight, cython.address(self.tally[0, 0]))
         return weight
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def longest_row(self) -> Size:
+        longest: Size = 0
+        place: Size
+        for place in range(self.picks.shape[0]):
+            longest = max(longest, self.starts[self.picks[place] + 1] - self.starts[self.picks[place]])
+        return longest
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def decayed_step(self) -> Double:
+        """Of the schedules `decay` and `constant`."""
+        age: Double = 1 + self.penalty * self.eta0 * self.seen
+        return self.eta0 / (age if self.power == 1 else sqrt(age * sqrt(age)) if self.power else 1)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def move_bias(self, k: Size, step: Double, slope: Double) -> cython.void:
+        move: Double = -min(step * self.bias_penalty, 1.0) * self.bias[k] - step * slope
+        if self.bias_l1:
+            move -= min(max(self.bias[k] + move, -step * self.bias_l1), step * self.bias_l1)
+        self.bias[k] += move
+        self.bias_lag[k] += mass_at(self.seen, self.average_start, self.plain_mean) * move
 
     @cython.cfunc
     @cython.nogil

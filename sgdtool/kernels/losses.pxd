@@ -1,4 +1,4 @@
-from sgdtool.kernels.types cimport Double, Doubles, Size
+from sgdtool.kernels.types cimport Double, DoublePointer, Doubles, Size
 
 cdef class Judge:
     cdef Size kind
@@ -11,3 +11,4 @@ cdef class Judge:
     cdef Double miss
 
     cdef void assess(self, Double target) noexcept nogil
+    cdef void count(self, Double target, Double weight, DoublePointer tally) noexcept nogil

@@ -20,7 +20,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.libc.math import copysign, exp, fabs, log
-from cython.cimports.sgdtool.kernels.types import Double, Doubles, DoubleTable, Size
+from cython.cimports.sgdtool.kernels.types import Double, DoublePointer, Doubles, DoubleTable, Floats, Size
 
 from sgdtool.settings import LOSSES
 
@@ -140,6 +140,34 @@ class Judge:
                 self.loss = total
         # The perceptron's loss is 0 at the start, where there is most to learn.
         self.room = self.loss + (self.kind == PERCEPTRON)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def count(self, target: Double, weight: Double, tally: DoublePointer) -> cython.void:
+        """Assess the row, and add its weight, loss and miss to its class's line of `tally`."""
+        self.assess(target)
+        line: DoublePointer = tally + (3 * cython.cast(Size, target) if self.kind < SQUARED else 0)
+        line[0] += weight
+        line[1] += weight * self.loss
+        line[2] += weight * self.miss
+
+    def tally_rows(self, scores: DoubleTable, rows: Any, tally: DoubleTable) -> Any:
+        """Add the rows to `tally`, as in `Solver.tally`. Returns their slopes."""
+        targets: Doubles = rows.labels
+        weights: Floats = rows.weights
+        result = np.empty((scores.shape[0], self.outputs))
+        slopes: DoubleTable = result
+        row: Size
+        k: Size
+        with cython.nogil:
+            for row in range(scores.shape[0]):
+                for k in range(self.outputs):
+                    self.scores[k] = scores[row, k]
+                self.count(targets[row], weights[row], cython.address(tally[0, 0]))
+                for k in range(self.outputs):
+                    slopes[row, k] = self.slopes[k]
+        return result
 
     def assess_rows(self, scores: DoubleTable, targets: Doubles) -> Any:
         """For each row: its loss, its miss, and then its slopes."""

@@ -11,6 +11,7 @@ ctypedef double Double
 ctypedef bint Flag
 ctypedef uint8_t* BytePointer
 ctypedef float* FloatPointer
+ctypedef double* DoublePointer
 
 ctypedef uint8_t[::1] Bytes
 ctypedef int32_t[::1] Ints

@@ -18,8 +18,7 @@ class Ranking:
         self._waiting = 0
 
     def add(self, scores: Array, positive: Array, weights: Array) -> None:
-        bits = (scores + 0.0).view(np.int64)
-        keys = bits ^ ((bits >> 63) & np.int64(2**63 - 1))  # integers in the order of the scores
+        keys = _in_order((scores + 0.0).view(np.int64))
         self._parts.append((keys >> self._dropped_bits, weights * positive, weights * ~positive))
         self._waiting += len(keys)
         if self._waiting > self._capacity:
@@ -37,6 +36,11 @@ class Ranking:
         precision = positives[::-1] @ (found / np.where(accepted > 0, accepted, 1)) / found[-1]
         return float(auc), float(precision), float(tied / 2) if self._dropped_bits else 0.0
 
+    def table(self) -> tuple[Array, Array, Array]:
+        """The scores in ascending order, and the weight of positives and of negatives at each."""
+        positives, negatives = self._compact()
+        return _in_order(self._parts[0][0] << self._dropped_bits).view(np.float64), positives, negatives
+
     def _compact(self) -> tuple[Array, Array]:
         keys, positives, negatives = (np.concatenate(column) for column in zip(*self._parts, strict=True))
         order = np.argsort(keys)
@@ -51,3 +55,9 @@ class Ranking:
         self._parts, self._waiting = [(keys[firsts] >> drop, positives, negatives)], 0
         self._dropped_bits += drop
         return positives, negatives
+
+
+def _in_order(bits: Array) -> Array:
+    """The bits of doubles as integers that sort as the doubles do, or the other way about."""
+    ordered: Array = bits ^ ((bits >> 63) & np.int64(2**63 - 1))
+    return ordered

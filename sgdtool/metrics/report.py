@@ -109,7 +109,7 @@ class ClassTally(Tally):
         if len(self._rankings) == 1:
             self._rankings[0].add(scores[:, 0], targets == 1, weights)
         elif self._rankings:
-            ranked = model.probabilities(scores) if model.loss.name == "log" else scores
+            ranked = model.ranked(scores)
             for place, ranking in enumerate(self._rankings):
                 ranking.add(ranked[:, place], targets == place, weights)
 

@@ -32,6 +32,7 @@ def write_model(model: Model, stream: BinaryIO) -> None:
         "penalty": model.penalty,
         "class_weights": model.class_weights,
         "weighted": model.weighted,
+        "pruned": model.pruned,
         "training": model.training,
     }
     # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
@@ -92,6 +93,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
         penalty=float(header["penalty"]),
         class_weights=[(float(label), float(weight)) for label, weight in header["class_weights"]],
         weighted=bool(header["weighted"]),
+        pruned=bool(header.get("pruned")),
         training=dict(header["training"]),
         state={},
         **{name: array.astype(ARRAYS[name], "C", casting="safe", copy=False) for name, array in arrays.items()},

@@ -1,6 +1,6 @@
 """A trained linear model, for features as they are written in the data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from sgdtool.data.features import FeatureIndex
 from sgdtool.data.rows import Array, Rows
+from sgdtool.errors import UsageError
 from sgdtool.kernels.gather import normalise_rows
 from sgdtool.kernels.score import replace_outliers, score_rows
 from sgdtool.losses import Loss
@@ -27,12 +28,26 @@ class Model:
     penalty: float  # the objective's penalty term, in the space where it applied
     class_weights: list[tuple[float, float]]
     weighted: bool  # were the training rows read as label:weight?
+    pruned: bool = False  # were features of weight 0 left out? Then one that is missing may well have been seen
     training: dict[str, Any] = field(default_factory=dict)  # how it was made; scoring does not depend on this
     state: State = field(default_factory=dict)  # what --resume needs; read only on request
 
     @cached_property
     def scorer(self) -> "Scorer":
         return Scorer(self)
+
+    def without_zeros(self) -> "Model":
+        kept = np.count_nonzero(self.weights, axis=1) > 0
+        bounded = kept[self.clipped]
+        clipped = (np.cumsum(kept) - 1)[self.clipped[bounded]]
+        return replace(
+            self,
+            indices=self.indices[kept],
+            weights=self.weights[kept],
+            clipped=clipped,
+            bounds=self.bounds[bounded],
+            pruned=True,
+        )
 
     def values(self, scores: Array) -> Array:
         """A regression's predictions."""
@@ -42,6 +57,14 @@ class Model:
     def chosen(self, scores: Array) -> Array:
         """Each row's class, as a place in `classes`."""
         return (scores[:, 0] > 0).astype(np.int64) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+    def ranked(self, scores: Array) -> Array:
+        """Numbers by which rows can be compared within each column, which the scores of a softmax cannot."""
+        return self.probabilities(scores) if self.loss.name == "log" and scores.shape[1] > 1 else scores
+
+    def require_probabilities(self) -> None:
+        if self.loss.name != "log":
+            raise UsageError(f"probabilities need a model trained with --loss log, and this one's is {self.loss.name}")
 
     def probabilities(self, scores: Array) -> Array:
         """For two classes one column, that of the larger label."""

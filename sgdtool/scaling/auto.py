@@ -20,6 +20,7 @@ TREATMENTS = {"kept": (np.inf, 0.0), "held": (FAR, FAR), "dropped": (FAR, 0.0)}
 
 class AutoUnits(Units):
     SAVED = (*Units.SAVED, "common", "one_unit", "safe", "still", "far_losses", "entries_before_review")
+    SLOT_LISTS = (*Units.SLOT_LISTS, "still")
 
     def __init__(self, centre: bool, one_factor: bool) -> None:
         super().__init__()

@@ -19,6 +19,7 @@ class Units:
 
     SAVED: tuple[str, ...] = ("width", "limit", "substitute", "shared", "plain", "dense", "unmeasured")
     TABLES = ("factors", "centres", "columns", "clipped", "strikes")
+    SLOT_LISTS: tuple[str, ...] = ("dense", "unmeasured")
 
     def __init__(self, unit_rows: bool = False) -> None:
         self.unit_rows = unit_rows
@@ -49,6 +50,17 @@ class Units:
             if not shapes_agree or not np.array_equal(np.flatnonzero(self.columns), self.dense):
                 raise ValueError("the scaling's parts do not agree")
             self._make_dense(self.dense)
+
+    def keep(self, slots: Array) -> None:
+        """Forget the other features, none of which is dense, and number these ascending ones from 0."""
+        if len(self.factors):
+            self._tabulate()
+            for name in self.TABLES:
+                setattr(self, name, getattr(self, name)[slots])
+        for name in self.SLOT_LISTS:
+            old = getattr(self, name)
+            setattr(self, name, np.searchsorted(slots, old[np.isin(old, slots)]).astype(old.dtype))
+        self.width = len(slots)
 
     def describe(self) -> str:
         return "rows scaled to length 1" if self.unit_rows else "features as written"

@@ -12,6 +12,14 @@ Every row also shrinks every weight by 1 - λ η_j. While a feature is absent h_
 telescope: from time s to time t they come to (h_j + λ eta0 s) / (h_j + λ eta0 t), which is applied when the feature
 is next met. The average dates all of that shrinkage to time s; with λ = 0 it is exact.
 
+An L1 penalty makes this FOBOS (Duchi and Singer, 2009): each row also cuts every weight towards 0 by l1·η_j. That
+takes l1·eta0 off (h_j + λ eta0 t)·|w_j| a row, so it is as easy to catch up with. The cuts are dated like the
+shrinkage, which makes the average that of the weights as the rows met them.
+
+Each step lifts its row's weights off 0, so the last iterate holds a ripple from every recent row. A weight is saved as
+0, in the average too, if the last iterate has it there or if it is such a ripple: it has been at 0 within the last
+share LATELY of the rows, and the cuts alone would take it back there in as many again.
+
 A step is cut short where a linear model of the loss would reach 0 (Asi and Duchi, "The importance of better models
 in stochastic optimization", 2019), so no step size, row weight or value can make it overshoot. Dense features
 step in batches; see `dense.py`.
@@ -25,12 +33,14 @@ from sgdtool.solvers.base import Recipe, Solver
 from sgdtool.solvers.dense import NO_BASIS, Basis, DenseState
 from sgdtool.state import State, nested, state_of
 
+LATELY = 0.1
+
 
 class AdaptiveSolver(Solver):
     def __init__(self, recipe: Recipe, bias: Array, basis: Basis = NO_BASIS) -> None:
         super().__init__(recipe, bias)
         self.table = np.zeros((0, 2 + 2 * self.lanes), np.float32)
-        self.penalties = np.zeros(0, np.float32)  # each feature's multiple of λ; empty if all are 1
+        self.sides = np.zeros((0, self.lanes), np.float32)
         self.bias_squares = np.zeros(1)
         self.dense = DenseState(basis, len(bias))
 
@@ -40,7 +50,13 @@ class AdaptiveSolver(Solver):
         return 1 if len(self.bias) == 1 else -(-len(self.bias) // 8) * 8
 
     def widen(self, width: int) -> None:
-        self.table, self.width = lengthened(self.table, max(width, 1)), max(self.width, width)
+        super().widen(width)
+        if self.recipe.l1:
+            self.sides = lengthened(self.sides, len(self.table))
+
+    def keep(self, slots: Array) -> None:
+        super().keep(slots)
+        self.sides = self.sides[slots]
 
     def learn(self, rows: Rows, picks: Array, factor: float = 1) -> None:
         learner = AdaptiveLearner(self, rows, picks, factor)
@@ -50,15 +66,34 @@ class AdaptiveSolver(Solver):
     def weights(self) -> Array:
         latest, lag = self._columns()
         weights = self._averaged(latest, lag)
-        if self.recipe.penalty:  # add the shrinkage that is still owed
-            squares, last = self.table[: self.width, :2].T
-            rate = self.recipe.eta0 * self.recipe.penalty * (self.penalties[: self.width] if len(self.penalties) else 1)
-            shrink = rate * (last - np.float32(self.seen)) / (np.sqrt(1 + squares) + rate * self.seen)
-            weights += self._averaged(shrink, self.mass_at(last).astype(np.float32) * shrink)[:, None] * latest
+        if self.recipe.penalty or self.recipe.l1:
+            drift, cut = self._owed()
+            dates = self.table[: self.width, 1] - bool(self.recipe.l1)
+            weights += self._averaged(drift, self.mass_at(dates).astype(np.float32)[:, None] * drift)
+            if self.recipe.l1:
+                lately = LATELY * self.seen
+                restless = np.abs(self.sides[: self.width, : len(self.bias)]) > self.seen - lately
+                weights[np.abs(latest + drift) <= restless * cut * lately] = 0
         weights[self.dense.basis.slots] = self.dense.to_features(
             self._averaged(self.dense.coordinates, self.dense.lags)
         )
         return weights
+
+    def live_features(self) -> Array:
+        live: Array = np.count_nonzero(self._columns()[0] + self._owed()[0], axis=1) > 0
+        return live
+
+    def _owed(self) -> tuple[Array, Array]:
+        """How far the penalties have yet to move each weight, and the L1 cut of one row."""
+        recipe, latest = self.recipe, self._columns()[0]
+        squares, last = self.table[: self.width, :1], self.table[: self.width, 1:2]
+        multiples = self.penalties[: self.width, None] if len(self.penalties) else 1
+        now, rate = self.seen + bool(recipe.l1), recipe.eta0 * recipe.penalty * multiples  # a row's own cut is owed too
+        gap, damping = np.float32(now) - last, np.sqrt(1 + squares) + rate * now
+        drift, cut = -rate * gap / damping * latest, recipe.eta0 * recipe.l1 * multiples**0.5 / damping
+        if recipe.l1:
+            drift = np.where(np.abs(latest + drift) > cut * gap, drift - np.sign(latest) * cut * gap, -latest)
+        return drift, cut
 
     def change_outputs(self, sources: Array, factors: Array, fresh_bias: Array) -> None:
         shared, (latest, lag) = self.table[: self.width, :2], self._columns()
@@ -67,6 +102,8 @@ class AdaptiveSolver(Solver):
         self.table[:, :2] = shared
         for new, old in zip(self._columns(), (latest, lag), strict=True):
             new[:] = old[:, sources] * factors
+        sides, self.sides = self.sides, np.zeros((len(self.sides), self.lanes), np.float32)
+        self.sides[:, : len(sources)] = sides[:, sources]
         self.dense.change_outputs(sources, factors)
 
     def restart_average(self) -> None:
@@ -86,8 +123,10 @@ class AdaptiveSolver(Solver):
     def _views(self) -> State:
         (latest, lag), rows = self._columns(), self.table[: self.width]
         views = {"squares": rows[:, 0], "latest": latest, "lag": lag, "bias_squares": self.bias_squares}
-        if self.recipe.penalty:
+        if self.recipe.penalty or self.recipe.l1:
             views["last"] = rows[:, 1]
+        if self.recipe.l1:
+            views["sides"] = self.sides[: self.width]
         dense = state_of(self.dense, ("damping", "coordinates", "lags", "weights", "gradients", "room"))
         return super()._views() | views | nested(dense=dense)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgdtool.data.rows import Array, Rows
+from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.learner import masses_at
 from sgdtool.losses import Loss
 from sgdtool.state import State, restore, state_of
@@ -16,7 +16,7 @@ class Recipe:
     """Every number that an update needs, for features as the solver sees them."""
 
     loss: Loss
-    schedule: str
+    schedule: str | None
     averaged: bool
     average_start: int | None  # None: later iterates count for more
     eta0: float
@@ -24,24 +24,42 @@ class Recipe:
     bias_rate: float  # the bias's step over a feature's; 0 for no bias
     bias_penalty: float
     noise: float  # the squared gradients at which an adaptive step has fallen by √2
+    l1: float = 0.0
+    bias_l1: float = 0.0
+    momentum: float = 0.0
+
+    @property
+    def power(self) -> float:
+        """Of the denominator under `decay`."""
+        return 0 if self.schedule == "constant" else 0.75 if self.averaged else 1
 
 
 class Solver(ABC):
     SAVED: tuple[str, ...] = ("seen", "restarted_at")
+    table: Array  # a row of state for each feature
 
     def __init__(self, recipe: Recipe, bias: Array) -> None:
         self.recipe = recipe
         self.bias = np.array(bias, np.float64)
         self.bias_lag = np.zeros(len(bias))
         self.width = 0
+        self.penalties = np.zeros(
+            0, np.float32
+        )  # each feature's multiple of λ, and its square of l1's; empty if all are 1
         # For each class: the weight of its rows, and their weighted loss and misses from just before their steps.
         self.tally = np.zeros((1 if recipe.loss.regression else max(len(bias), 2), 3))
         self.seen = 0  # the clock: rows learned, less what `rewind` took off
         self.restarted_at = 0  # where the default average begins
 
-    @abstractmethod
     def widen(self, width: int) -> None:
         """Make room for slots below `width`."""
+        self.table, self.width = lengthened(self.table, max(width, 1)), max(self.width, width)
+
+    def keep(self, slots: Array) -> None:
+        """Forget the other features, and number these from 0."""
+        self.table, self.width = lengthened(self.table[slots], 1), len(slots)
+        if len(self.penalties):
+            self.penalties = self.penalties[slots]
 
     @abstractmethod
     def learn(self, rows: Rows, picks: Array, factor: float = 1) -> None:
@@ -50,6 +68,11 @@ class Solver(ABC):
     @abstractmethod
     def weights(self) -> Array:
         """The (width, outputs) weights to save: for ASGD the average, and for SGD the last iterate."""
+
+    def live_features(self) -> Array:
+        """Marks the features that L1 does not have at 0 just now."""
+        live: Array = np.count_nonzero(self.weights(), axis=1) > 0
+        return live
 
     def intercepts(self) -> Array:
         """The bias to go with `weights`."""

@@ -21,7 +21,7 @@ LEAST_BATCH = 8
 MOST_DECORRELATED = 1024  # dense features past this many take ordinary steps
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Basis:
     slots: Array  # the features, which start each row in this order
     directions: Array  # Pᵀ

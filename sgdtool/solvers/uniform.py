@@ -12,55 +12,49 @@ where the power is 1 for SGD, 0.75 for ASGD and 0 for `constant`. To touch only 
 The weighted sum of the iterates is scaled_mass · v - lag, where scaled_mass adds up each iterate's weight times its
 scale, and each step adds scaled_mass · Δv to the lag. The state is float64, so that the scale can fall a
 millionfold before a pass over all the weights has to fold it in.
+
+An L1 penalty makes this FOBOS (Duchi and Singer, "Efficient Online and Batch Learning Using Forward Backward
+Splitting", 2009): after each step, every weight is cut towards 0 by η·l1 and stops there. `cuts` adds up η·l1 / scale,
+and a feature takes what it owes when it is next met. `cut_lags` does the same for the lag. The iterates are exact. So
+is the average, except over a gap in which a weight reaches 0: the time of that is interpolated.
 """
 
-import numpy as np
-
-from sgdtool.data.rows import Array, Rows, lengthened
+from sgdtool.data.rows import Array
 from sgdtool.kernels.uniform import UniformLearner
-from sgdtool.solvers.base import Recipe, Solver
-from sgdtool.state import State
+from sgdtool.solvers.base import Recipe
+from sgdtool.solvers.table import TableSolver
 
 
-class UniformSolver(Solver):
-    SAVED = (*Solver.SAVED, "scale", "scaled_mass")
+class UniformSolver(TableSolver):
+    LEARNER = UniformLearner
+    SAVED = (*TableSolver.SAVED, "scale", "scaled_mass")
+    CLOCKS = ("scale", "scaled_mass", "cuts", "cut_lags")
+    SIGNED_PARTS = 2
 
     def __init__(self, recipe: Recipe, bias: Array) -> None:
-        super().__init__(recipe, bias)
-        self.table = np.zeros((0, 2 * len(bias)))
-        self.scale, self.scaled_mass = 1.0, 0.0
-
-    @property
-    def power(self) -> float:
-        return 0 if self.recipe.schedule == "constant" else 0.75 if self.recipe.averaged else 1
-
-    def widen(self, width: int) -> None:
-        self.table, self.width = lengthened(self.table, max(width, 1)), max(self.width, width)
-
-    def learn(self, rows: Rows, picks: Array, factor: float = 1) -> None:
-        learner = UniformLearner(self, rows, picks, factor)
-        learner.run()
-        self.scale, self.scaled_mass = learner.scale, learner.scaled_mass
-        self.seen += len(picks)
+        super().__init__(recipe, bias, [0, 0], marks=3 * bool(recipe.l1))
+        self.scale, self.scaled_mass, self.cuts, self.cut_lags = 1.0, 0.0, 0.0, 0.0
 
     def weights(self) -> Array:
-        v, lag = np.hsplit(self.table[: self.width], 2)
-        return (self.scaled_mass * v - lag) / self.mass if self.recipe.averaged and self.mass else self.scale * v
-
-    def change_outputs(self, sources: Array, factors: Array, fresh_bias: Array) -> None:
-        parts = np.hsplit(self.table[: self.width], 2)
-        self.table = np.ascontiguousarray(np.hstack([part[:, sources] * factors for part in parts]))
-        super().change_outputs(sources, factors, fresh_bias)
+        now = self._settled()
+        v, lag = now._parts()
+        if not (self.recipe.averaged and self.mass):
+            return now.scale * v
+        average = (now.scaled_mass * v - lag) / self.mass
+        return average * (v != 0) if self.recipe.l1 else average
 
     def restart_average(self) -> None:
+        self._settle()
         super().restart_average()
-        self.table[: self.width, len(self.bias) :] = self.scaled_mass = 0
+        self._parts()[1][:] = self.scaled_mass = 0
 
     def rewind(self, seen: int) -> float:
+        self._settle()
         factor = super().rewind(seen)
-        self.table[:, len(self.bias) :] *= factor
+        self._parts()[1][:] *= factor
         self.scaled_mass *= factor
         return factor
 
-    def _views(self) -> State:
-        return super()._views() | {"table": self.table[: self.width]}
+    @property
+    def _owes(self) -> bool:
+        return bool(self.recipe.l1)

@@ -19,12 +19,13 @@ from sgdtool.tasks import Task, read_windows
 class Progressive:
     """Loss and error on each row just before it is learned."""
 
-    def __init__(self, regression: bool) -> None:
-        self._regression = regression
+    def __init__(self, task: Task) -> None:
+        self._task = task
         self._by_class: dict[float, Array] = {}
 
-    def add(self, task: Task, tally: Array) -> None:
+    def add(self, tally: Array) -> None:
         """Take in a solver's tally, with each row back at its own weight."""
+        task = self._task
         for label, factor, sums in zip(task.classes.tolist() or [0], task.weight_factors, tally, strict=False):
             self._by_class[label] = self._by_class.get(label, 0) + sums / factor
 
@@ -34,7 +35,7 @@ class Progressive:
             return {}
         weights, losses, missed = np.array(met).T
         loss, error = float(losses.sum() / weights.sum()), float(missed.sum() / weights.sum())
-        if self._regression:
+        if not len(self._task.classes):
             return {"loss": loss, "error": error**0.5}
         return {"loss": loss, "error": error, "balanced_error": float(np.mean(missed / weights))}
 
@@ -61,7 +62,7 @@ class TestSet:
                 found = slots[part.indices]
                 unseen, entries = unseen + int((found == len(model.indices)).sum()), entries + len(found)
                 tally.add(part, model.scorer.score(part, found))
-        return tally.report() | {"unseen_features": unseen / max(entries, 1)}
+        return tally.report() | {"unseen_features": None if model.pruned else unseen / max(entries, 1)}
 
     def close(self) -> None:
         self._feed.close()

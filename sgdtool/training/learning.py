@@ -1,6 +1,7 @@
 """A solver at work on a stream of windows, and the model that it stands for at any moment."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -63,7 +64,7 @@ class Learning:
     def dilute_penalty(self) -> None:
         """An automatic penalty stands for a prior, so it counts for less as rows are added."""
         settings = self.problem.settings
-        if settings.given_lambda is None and settings.c is None and settings.schedule == "adaptive":
+        if settings.given_lambda is None and settings.c is None and not settings.one_step_size:
             rows = min(self.task.rows, self._horizon or self.task.rows)
             share = min(self._rows_at_penalty / rows, 1)
             penalty = min(self.choice.penalty * share, STRONGEST_PRIOR * self.problem.traits.natural_penalty(rows))
@@ -74,50 +75,50 @@ class Learning:
     def as_after_one_pass(self) -> None:
         """After epochs that were only to converge: count each row once, and step as suits rows that are met once."""
         settings, solver = self.problem.settings, self.solver
+        if settings.schedule is None:  # the other algorithms' weights depend on their clock and step
+            return
         if settings.average_start is None:
             solver.rewind(self.task.rows)
         if not settings.eta0:
             solver.recipe = replace(solver.recipe, eta0=min(solver.recipe.eta0, 3 * self.problem.traits.natural_step))
 
-    def learn(self, rows: Rows, order: Array, raise_step: bool) -> Array:
-        """Returns the rows' tally. With `raise_step`, the step is checked as the rows double."""
+    def learn(self, rows: Rows, order: Array, raise_step: bool, most: Callable[[], int]) -> Iterator[tuple[int, Array]]:
+        """Learn in stretches of at `most` so many rows, and give the count and tally of each.
+
+        With `raise_step`, the step is checked as the rows double.
+        """
         solver, half_life = self.solver, self.problem.settings.half_life
-        tally = np.zeros_like(solver.tally)
         while len(order):
             check = self._first_check << (solver.seen // self._first_check).bit_length() if raise_step else math.inf
             forget = max(self._horizon + half_life // 2 + 1, solver.seen) if half_life else math.inf
-            count = int(min(check - solver.seen, forget - solver.seen, len(order)))
-            tally += self.problem.learn(solver, rows, order[:count])
+            count = int(min(check - solver.seen, forget - solver.seen, len(order), most()))
+            tally = self.problem.learn(solver, rows, order[:count])
+            if not np.isfinite(tally).all():
+                raise self._diverged()
             order = order[count:]
             if solver.seen == check and len(order) and self._timid(rows, order[: self._check_rows]):
                 solver.recipe = replace(solver.recipe, eta0=2 * solver.recipe.eta0)
             if solver.seen == forget:
                 solver.rewind(self._horizon)
-        if not np.isfinite(tally).all():
-            raise self._diverged()
-        return tally
+            yield count, tally
 
     def model(self, features: FeatureIndex) -> Model:
-        problem = self.problem
         with np.errstate(all="ignore"):
             weights, bias = self.solver.weights(), self.solver.intercepts()
-            penalty = problem.penalty_term(weights, bias, self.choice.penalty)
-            weights, bias, clipped, bounds = problem.units.fold(weights, bias)
-        if not (np.isfinite(weights).all() and np.isfinite(bias).all() and np.isfinite(penalty)):
+        model = self.problem.model(self.task, features.first_keys(len(weights)), weights, bias, self.choice.penalty)
+        if model is None:
             raise self._diverged()
-        return Model(
-            loss=problem.loss,
-            classes=self.classes,
-            indices=features.first_keys(len(weights)),
-            weights=np.ascontiguousarray(weights),
-            bias=bias,
-            clipped=clipped,
-            bounds=bounds,
-            unit_rows=problem.units.unit_rows,
-            penalty=penalty,
-            class_weights=self.task.class_weights,
-            weighted=problem.settings.weighted,
-        )
+        model.classes = self.classes  # the task may have counted further
+        return model
+
+    def prune(self, model: Model) -> Model:
+        """The model without the features that L1 has left at 0. They leave the state too, so that the file is small."""
+        wanted = self.solver.live_features()
+        wanted[self.problem.units.dense] = True
+        slots = np.flatnonzero(wanted)
+        self.problem.units.keep(slots)
+        self.solver.keep(slots)
+        return replace(self.model(FeatureIndex.of(model.indices[slots])), pruned=True)
 
     def check_sound(self, rows: Rows, order: Array) -> None:
         """Fail if the weights are finite but absurd on these rows."""
@@ -154,7 +155,7 @@ class Learning:
             remedy
             for remedy, applies in (
                 ("a smaller --eta0", settings.eta0 or settings.schedule != "adaptive"),
-                ("--schedule adaptive", settings.schedule != "adaptive"),
+                ("--schedule adaptive", settings.one_step_size),
                 ("--scale auto", settings.scale != "auto"),
             )
             if applies

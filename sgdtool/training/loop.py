@@ -1,50 +1,34 @@
 """Training from start to end: read, plan on the first window, and run the epochs."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from dataclasses import asdict, replace
+from functools import cached_property, partial
 from itertools import chain
 
-import numpy as np
-
 from sgdtool.data.features import FeatureIndex
-from sgdtool.data.feed import Feed, SortedLateError
-from sgdtool.data.parallel import default_threads
-from sgdtool.data.reader import Reading
+from sgdtool.data.feed import SortedLateError
 from sgdtool.data.rows import Array, Rows
-from sgdtool.data.sources import Prefix, Source, describe
+from sgdtool.data.sources import Prefix, describe
 from sgdtool.data.windows import Window
 from sgdtool.errors import UsageError
 from sgdtool.model.linear import Model
-from sgdtool.settings import BALANCED, Settings
-from sgdtool.tasks import Task, read_windows
+from sgdtool.settings import BALANCED
+from sgdtool.tasks import Task
 from sgdtool.training import resume
 from sgdtool.training.checkpoint import Place, Trail, digest_of, other_input
-from sgdtool.training.figures import Progressive, TestSet
+from sgdtool.training.job import Job
 from sgdtool.training.learning import Learning
-from sgdtool.training.observer import Observer
 from sgdtool.training.opening import begin, observe
-from sgdtool.training.summary import closing_notes, closing_warnings, is_imbalanced, summarise
-
-KEPT_HISTORY = 1000  # epochs; a model may be resumed for years
-
-
-@dataclass
-class Job:
-    sources: list[Source]
-    settings: Settings
-    reading: Reading = field(default_factory=Reading)
-    observer: Observer = field(default_factory=Observer)
-    test: TestSet | None = None
-    resumed: Model | None = None  # with its state
-    checkpoint_rows: int | None = None
-    save_checkpoint: Callable[[Model], object] = lambda model: None
-    began: float = field(default_factory=time.perf_counter)
+from sgdtool.training.record import Record
+from sgdtool.training.summary import closing_notes, closing_warnings, describe_sparsity, is_imbalanced, summarise
 
 
 def train(job: Job) -> Model:
+    if job.settings.algorithm == "exact":
+        from sgdtool.training.exact import train_exactly
+
+        return train_exactly(job)
     try:
         with closing(Training(job, count_first=False)) as training:
             return training.run()
@@ -62,18 +46,12 @@ class Training:
         self._job, self._task = job, Task(settings, describe(job.sources))
         self._restored = resumed and resume.restore_learning(resumed, settings, self._task)
         self._features = FeatureIndex.of(resumed.indices) if resumed else FeatureIndex()
-        self._history = list(resumed.training["history"]) if resumed else []
+        self._record = Record(job, self._task)
         self._learned_before = resume.learned_sources(resumed) if resumed else []
         self._probed = True
         self._read: list[Prefix] = []
         self._rows = self._since_checkpoint = self._epochs = 0
-
-        reading = replace(
-            job.reading, max_rows=settings.max_rows, weighted=settings.weighted, on_source=self._read.append
-        )
-        job.observer.on_reading(job.sources, settings)
-        windows = read_windows(job.sources, reading, settings.loss, self._features)
-        self._feed = Feed(windows, self._count, np.random.default_rng(settings.seed) if settings.shuffle else None)
+        self._feed = job.feed(self._features, self._count, self._read)
 
         place = resume.checkpoint_place(resumed) if resumed else None
         if place and place.first_digest != self.first_digest:
@@ -98,21 +76,18 @@ class Training:
         learning, self._epochs = self._begin(first, order)
         for epoch in range(1, self._epochs + 1):
             later = ((window, feed.order(window.rows)) for window in (windows if epoch == 1 else feed.later_epoch()))
-            progress = self._epoch(learning, chain([(first, order)], later) if epoch == 1 else later, epoch)
-            if self._trail.passed_over_last:
-                continue
-            figures = {"epoch": epoch, "rows": self._rows, "seconds": 0.0} | progress
-            if job.test or epoch == self._epochs:
-                model = learning.model(self._features)
-            if job.test:
-                report = job.test.report(model)
-                figures |= {f"test_{key}": report[key] for key in ("loss", "error", "balanced_error") if key in report}
-            job.observer.on_epoch(figures | {"seconds": time.perf_counter() - job.began})
-            self._history.append({key: value for key, value in figures.items() if key != "seconds"})
+            self._epoch(learning, chain([(first, order)], later) if epoch == 1 else later, epoch)
+            if not self._trail.passed_over_last:
+                self._record.end_epoch(epoch, self._rows, partial(learning.model, self._features))
         if self._trail.passed_over_last:
             raise other_input()
+        job.observer.on_last_epoch()
+        model = learning.model(self._features)
         if feed.small and not job.settings.epochs and self._epochs > 1:
             learning.as_after_one_pass()
+        if job.settings.l1:
+            model = learning.prune(model)
+            job.observer.on_note(describe_sparsity(model, self._features.count))
         for note in closing_notes(learning.problem.units, feed):
             job.observer.on_note(note)
         for warning in closing_warnings(job.settings, self._task, feed, job.resumed):
@@ -146,19 +121,16 @@ class Training:
             task.balance()
             if feed.counted:
                 task.check_complete()
-            learning, plan = begin(
-                job.settings, task, first, order, job.reading.threads or default_threads(), feed.small
-            )
+            learning, plan = begin(job.settings, task, first, order, job.threads, feed.small)
             self._probed = plan.probed
             epochs, summary = plan.epochs, summarise(learning.problem, task, plan, feed)
         job.observer.on_plan(summary, epochs, is_imbalanced(task))
         return learning, epochs
 
-    def _epoch(self, learning: Learning, windows: Iterator[tuple[Window, Array]], epoch: int) -> dict[str, float]:
+    def _epoch(self, learning: Learning, windows: Iterator[tuple[Window, Array]], epoch: int) -> None:
         job, feed, task, solver = self._job, self._feed, self._task, learning.solver
         settings, replayed, last_epoch = job.settings, feed.counted, epoch == self._epochs
         raise_step = epoch == 1 and self._probed and settings.schedule == "adaptive" and not settings.eta0
-        progressive = Progressive(settings.regression)
         for window, order in windows:
             if (job.checkpoint_rows or self._trail.target) and self._trail.passes_over(window):
                 continue
@@ -171,7 +143,8 @@ class Training:
                 learning.review_outliers(rows)
             if not self._from_scratch:
                 learning.dilute_penalty()
-            progressive.add(task, learning.learn(rows, order, raise_step))
+            for count, tally in learning.learn(rows, order, raise_step, self._record.rows_to_next_point):
+                self._record.add_rows(count, tally, partial(learning.model, self._features))
             if replayed:
                 job.observer.on_rows(len(rows), self._rows)
             if window.last and last_epoch:
@@ -184,7 +157,6 @@ class Training:
             raise UsageError(
                 f"--average-start {settings.average_start} is past the {solver.seen} rows learned in all epochs"
             )
-        return progressive.figures()
 
     def _checkpoint(self, learning: Learning, rows: int) -> None:
         """Hand one over, if it is due after `rows` more."""
@@ -205,8 +177,6 @@ class Training:
             self._job.save_checkpoint(model)
 
     def _completed(self, model: Model, learning: Learning, read: list[Prefix]) -> Model:
-        chosen = {"eta0": learning.choice.eta0, "lambda": learning.choice.penalty}
-        history = self._history[-KEPT_HISTORY:]
-        model.training = {"settings": asdict(self._job.settings), "chosen": chosen, "history": history}
+        model.training = self._record.training(learning.choice)
         model.state = resume.state_for(learning, self._learned_before + read)
         return model

@@ -11,7 +11,7 @@ class Observer:
         """The input is about to be read from its start."""
 
     def on_plan(self, summary: list[str], epochs: int, imbalanced: bool) -> None:
-        """The first window has been studied."""
+        """The first window has been studied. `epochs` is 0 if their number is not known."""
 
     def on_note(self, note: str) -> None:
         """Something happened that a person might like to know."""
@@ -19,11 +19,17 @@ class Observer:
     def on_warning(self, warning: str) -> None:
         """The model is usable, but something should be looked at."""
 
+    def on_shortfall(self, warning: str) -> None:
+        """The model is not all that was asked for."""
+
     def on_rows(self, count: int, total: int) -> None:
         """`count` more rows were replayed, of the `total` in this epoch."""
 
     def on_epoch(self, figures: dict[str, float]) -> None:
         """An epoch has ended."""
+
+    def on_last_epoch(self) -> None:
+        """That was the last."""
 
     def on_verdict(self, verdict: str) -> None:
         """The model has passed its gates."""

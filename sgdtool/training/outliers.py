@@ -18,7 +18,7 @@ def fit_usual_rows(problem: Problem, units: AutoUnits, rows: Rows, order: Array)
     is_far = np.zeros(len(rows), bool)
     is_far[units.far_rows] = True
     usual = order[~is_far[order]] if 2 * len(units.far_rows) < len(rows) else order
-    solver = problem.solver(Choice(3 * problem.traits.natural_step, 0, NO_BASIS), schedule="adaptive")
+    solver = problem.solver(Choice(3 * problem.traits.natural_step, 0, NO_BASIS), adaptive=True)
     problem.learn(solver, rows, np.resize(usual, min(problem.traits.rows_for(FIT_WORK), 5 * len(usual))))
     return solver
 

@@ -1,5 +1,6 @@
 """The learning problem as the first window shows it: the units, the loss, and how to start a solver on it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from sgdtool.data.rows import Array, Rows
 from sgdtool.kernels.score import score_rows
 from sgdtool.losses import Loss
 from sgdtool.memory import require_room
+from sgdtool.model.linear import Model
 from sgdtool.scaling.auto import AutoUnits
 from sgdtool.scaling.named import NamedUnits, WhiteUnits
 from sgdtool.scaling.units import BLOCK_ROWS, Units
@@ -16,6 +18,9 @@ from sgdtool.settings import Settings
 from sgdtool.solvers.adaptive import AdaptiveSolver
 from sgdtool.solvers.base import Recipe, Solver
 from sgdtool.solvers.dense import MOST_DECORRELATED, NO_BASIS, Basis, principal_bases
+from sgdtool.solvers.ftrl import FtrlSolver
+from sgdtool.solvers.momentum import MomentumSolver
+from sgdtool.solvers.passive import PassiveSolver
 from sgdtool.solvers.uniform import UniformSolver
 from sgdtool.tasks import Task
 from sgdtool.training.traits import Traits
@@ -35,9 +40,11 @@ class Choice:
 
 def units_for(settings: Settings) -> Units:
     free_bias = settings.bias == "free"
+    if settings.algorithm == "exact" and settings.penalty_as_written:  # it has coordinates of its own
+        return Units()
     if settings.scale == "auto":
         # One step size shrinks all weights alike, so it can penalise them as written only if they have one factor.
-        return AutoUnits(free_bias, one_factor=settings.penalty_as_written and settings.schedule != "adaptive")
+        return AutoUnits(free_bias, one_factor=settings.penalty_as_written and settings.one_step_size)
     if settings.scale in ("none", "unit"):
         return Units(unit_rows=settings.scale == "unit")
     return WhiteUnits() if settings.scale == "whiten" else NamedUnits(settings.scale, free_bias)
@@ -62,36 +69,62 @@ class Problem:
 
     def bases(self, rows: Rows, sample: Array, whole: bool) -> list[Basis]:
         """The ways to decorrelate the dense features, with the likeliest first. `rows` may be the `whole` input."""
-        dense = self.units.dense
-        if not (self.settings.scale == "auto" and self.settings.schedule == "adaptive" and len(dense)):
+        dense, settings = self.units.dense, self.settings
+        if settings.l1 or not (settings.scale == "auto" and settings.schedule == "adaptive" and len(dense)):
             return [NO_BASIS]
         slots = dense[:MOST_DECORRELATED]
         few = sample[: max(ROWS_FOR_EACH_DECORRELATED * len(slots), SAMPLE_ENTRIES // len(dense))]
         matrix = self.units.dense_matrix(rows, few)[:, : len(slots)]
         return principal_bases(slots, matrix, len(rows), self._multiples(slots), whole)
 
-    def solver(self, choice: Choice, schedule: str | None = None) -> Solver:
-        settings = self.settings
-        recipe = Recipe(
+    def recipe(self, choice: Choice) -> Recipe:
+        settings, l1 = self.settings, self.settings.l1 or 0.0
+        unit = self.units.shared if settings.penalty_as_written else 1
+        return Recipe(
             loss=self.loss,
-            schedule=schedule or settings.schedule,
+            schedule=settings.schedule,
             averaged=settings.algorithm == "asgd",
             average_start=settings.average_start,
             eta0=choice.eta0,
-            penalty=choice.penalty * self.units.shared**2 if settings.penalty_as_written else choice.penalty,
+            penalty=choice.penalty * unit**2,
             bias_rate=0.0 if settings.bias == "none" else self.traits.size,  # as for a feature of typical size
-            bias_penalty=choice.penalty if settings.bias == "penalised" else 0.0,
+            bias_penalty=choice.penalty * (settings.bias == "penalised"),
             noise=self.traits.noise,
+            l1=l1 * unit,
+            bias_l1=l1 * (settings.bias == "penalised"),
+            momentum=settings.momentum or 0.0,
         )
-        adaptive = recipe.schedule == "adaptive"
-        solver = AdaptiveSolver(recipe, self.start, choice.basis) if adaptive else UniformSolver(recipe, self.start)
+
+    def solver(self, choice: Choice, adaptive: bool = False) -> Solver:
+        """That of the settings, or else the `adaptive` one."""
+        recipe, algorithm = self.recipe(choice), self.settings.algorithm
+        solver: Solver
+        if adaptive or recipe.schedule == "adaptive":
+            solver = AdaptiveSolver(recipe, self.start, choice.basis)
+        elif algorithm == "ftrl":
+            solver = FtrlSolver(recipe, self.start)
+        elif algorithm in ("pa", "arow"):
+            solver = PassiveSolver(recipe, self.start, arow=algorithm == "arow")
+        else:
+            solver = (MomentumSolver if recipe.momentum else UniformSolver)(recipe, self.start)
         self.fit_to_units(solver)
         return solver
+
+    def steepest_step(self, rows: Rows) -> float:
+        """Under a squared loss, a single step size past this lets the longest row throw the weights out."""
+        curvature = self.loss.square_curvature
+        if not (curvature and self.settings.one_step_size):
+            return math.inf
+        longest = 0.0
+        for block in self.units.blocks(rows, np.arange(len(rows))):
+            squares = np.diff(np.r_[0, np.cumsum(np.square(block.values, dtype=np.float64))][block.starts])
+            longest = max(longest, ((squares + self.traits.size) * block.weights).max())
+        return float(3 / curvature / (longest or 1))
 
     def fit_to_units(self, solver: Solver) -> None:
         """Bring the solver up to date with the features that the units have seen."""
         solver.widen(self.units.width)
-        if isinstance(solver, AdaptiveSolver) and not self.units.plain:
+        if not self.units.plain:
             multiples = self._multiples(slice(self.units.width))
             if multiples is not None:
                 solver.penalties = multiples.astype(np.float32)
@@ -113,13 +146,40 @@ class Problem:
         blocks: Iterator[Rows] = self.units.blocks(rows, picks)
         return np.concatenate([score_rows(b.starts, b.indices, b.values, weights, bias) for b in blocks])
 
+    def model(self, task: Task, keys: Array, weights: Array, bias: Array, penalty: float) -> Model | None:
+        """For weights in the solver's units, which are overwritten. None if they are not finite."""
+        with np.errstate(all="ignore"):
+            penalty = self.penalty_term(weights, bias, penalty)
+            weights, bias, clipped, bounds = self.units.fold(weights, bias)
+        if not (np.isfinite(weights).all() and np.isfinite(bias).all() and np.isfinite(penalty)):
+            return None
+        return Model(
+            loss=self.loss,
+            classes=task.classes,
+            indices=keys[: len(weights)],
+            weights=np.ascontiguousarray(weights),
+            bias=bias,
+            clipped=clipped,
+            bounds=bounds,
+            unit_rows=self.units.unit_rows,
+            penalty=penalty,
+            class_weights=task.class_weights,
+            weighted=self.settings.weighted,
+        )
+
     def penalty_term(self, weights: Array, bias: Array, penalty: float) -> float:
-        if not penalty:
-            return 0.0
-        squares = np.einsum("jk,jk->j", weights, weights, dtype=np.float64)
-        if self.settings.penalty_as_written:
-            squares *= np.square(self.units.all_factors[:, 0], dtype=np.float64)
-        return penalty / 2 * float(squares.sum() + (bias @ bias if self.settings.bias == "penalised" else 0))
+        """With λ = `penalty`, and the L1 penalty of the settings."""
+        settings, total = self.settings, 0.0
+        factors = self.units.all_factors[:, 0].astype(np.float64) if settings.penalty_as_written else 1
+        bias = bias * (settings.bias == "penalised")
+        if penalty:
+            squares = np.einsum("jk,jk->j", weights, weights, dtype=np.float64) * factors**2
+            total += penalty / 2 * float(squares.sum() + bias @ bias)
+        if settings.l1:
+            total += settings.l1 * float(
+                (np.abs(weights).sum(axis=1, dtype=np.float64) * factors).sum() + abs(bias).sum()
+            )
+        return total
 
     def _multiples(self, slots: Array | slice) -> Array | None:
         """Each feature's penalty over that of a feature with the shared factor, where they may differ."""

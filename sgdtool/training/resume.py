@@ -36,6 +36,8 @@ def resumed_settings(model: Model, given: Mapping[str, Any]) -> Settings:
     """The stored settings, with those `given` that may differ from run to run."""
     with trusting_state():
         stored = model.training["settings"]
+        if stored["algorithm"] == "exact":
+            raise UsageError("a model from -a exact cannot be resumed; train again on all the rows")
         weights = stored["class_weight"]
         settings = Settings(
             **stored | {"class_weight": weights if isinstance(weights, str) else tuple(map(tuple, weights))}

@@ -14,6 +14,7 @@ import numpy as np
 
 from sgdtool.data.parallel import map_ahead
 from sgdtool.data.rows import Array, Rows
+from sgdtool.settings import PENALISED
 from sgdtool.solvers.dense import Basis
 from sgdtool.training.problem import Choice, Problem
 
@@ -23,10 +24,12 @@ LEAST_WORK, WORK_FOR_EACH_VALUE, MOST_WORK = 1.2e9, 1500, 4e9
 TRIALS = 10  # that a search usually takes
 FOLDS = 5
 FEWEST_EPOCHS, ENOUGH_EPOCHS, MOST_EPOCHS = 3, 10, 50
+MOST_EPOCHS_TO_CONVERGE = 1000  # under a given penalty there is one right answer, and no overfitting to fear
 MOST_SCORES = 4_000_000
 STRIDE = 10**0.5
 FAINT = 1e-7  # times the natural penalty
 
+Fit = Callable[[Choice], tuple[Array, Array]]  # to weights and a bias
 Gains = Callable[[float, float], bool]  # is the first loss enough of a gain on the second?
 
 
@@ -51,21 +54,22 @@ def make_plan(
     penalty = given_penalty
     if penalty is None:
         # In one pass over a large input, adaptive steps and averaging regularise enough, and are faster without.
-        unneeded = not small and (settings.epochs or 1) == 1 and settings.schedule == "adaptive"
+        unneeded = not small and (settings.epochs or 1) == 1 and not settings.one_step_size
         penalty = 0.0 if unneeded else rounded(problem.traits.natural_penalty(known_rows))
     trials = Trials(problem, rows, bases, threads)
     work = min(max(WORK_FOR_EACH_VALUE * rows.entries, LEAST_WORK), MOST_WORK)
     passes = work / (problem.traits.row_work * len(rows))
     one_pass = not small or settings.epochs == 1 or settings.half_life
     if one_pass or passes < TRIALS * FEWEST_EPOCHS / 2:  # or a search would far overrun the budget
-        start = Choice(settings.eta0 or problem.traits.natural_step, penalty, bases[0])
+        start = Choice(settings.eta0 or trials.one_pass_step, penalty, bases[0])
         epochs = settings.epochs or (1 if one_pass else int(np.clip(passes / 2, 1, MOST_EPOCHS)))
         return Plan(trials.tune_steps(start, trials.probe), epochs, probed=True)
 
     start = Choice(settings.eta0 or trials.multi_pass_step, penalty, bases[0])
-    searched = given_penalty is None and len(rows) >= FOLDS
+    searched = (given_penalty is None or settings.algorithm not in PENALISED) and len(rows) >= FOLDS
     folds = int(np.clip(passes / (TRIALS * ENOUGH_EPOCHS), 1, FOLDS)) if searched else 1
-    affordable = int(np.clip(passes / (TRIALS * folds), FEWEST_EPOCHS, MOST_EPOCHS))
+    most = MOST_EPOCHS if searched else MOST_EPOCHS_TO_CONVERGE
+    affordable = int(np.clip(passes / (TRIALS * folds), FEWEST_EPOCHS, most))
     epochs = settings.epochs or affordable
     if searched:
         return Plan(trials.tune_all(start, folds, min(epochs, affordable)), epochs, validated=True)
@@ -97,30 +101,40 @@ def descend(measure: Callable[[float], float], start: float, reach: int, gains: 
 class Trials:
     """Trial runs on the first window. Each measure is a mean loss, and is infinite for a run that diverged."""
 
-    def __init__(self, problem: Problem, rows: Rows, bases: list[Basis], threads: int) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        rows: Rows,
+        bases: list[Basis],
+        threads: int,
+        fitter: Callable[[Array, int], Fit] | None = None,
+    ) -> None:
+        """`fitter` makes the way to fit some rows in so many epochs, if that is not the problem's own solver."""
+        self._fitter = fitter or self._stepwise_fit
         self._problem, self._rows, self._bases, self._threads = problem, rows, bases, threads
         self._settings = problem.settings
+        self._steepest = rounded(problem.steepest_step(rows))
         self._probe = self._order(np.arange(len(rows)), epochs=1)[: problem.traits.rows_for(PROBE_WORK)]
+
+    @property
+    def one_pass_step(self) -> float:
+        return min(self._problem.traits.natural_step * (1 - (self._settings.momentum or 0)), self._steepest)
 
     @property
     def multi_pass_step(self) -> float:
         """Adaptive steps are bounded, and with several passes they do best when bold."""
-        return self._problem.traits.natural_step * (30 if self._settings.schedule == "adaptive" else 1)
+        return self.one_pass_step * (30 if self._settings.schedule == "adaptive" else 1)
 
     def tune_steps(self, start: Choice, measure: Callable[[Choice], float], gains: Gains = operator.lt) -> Choice:
         """The step size, unless it is given, and then the basis."""
-        eta0 = self._settings.eta0 or descend(lambda eta0: measure(replace(start, eta0=eta0)), start.eta0, 4, gains)
+        if not (eta0 := self._settings.eta0):
+            eta0 = min(descend(lambda eta0: measure(replace(start, eta0=eta0)), start.eta0, 4, gains), self._steepest)
         choices = [replace(start, eta0=eta0, basis=basis) for basis in self._bases]
         return min(choices, key=measure) if len(choices) > 1 else choices[0]
 
     def tune_all(self, start: Choice, folds: int, epochs: int) -> Choice:
         """The penalty and the steps that do best on held-out rows."""
-        held_out_loss, results = self.held_out_loss(folds, epochs), {}
-
-        def measure(choice: Choice) -> float:
-            if (key := (choice.eta0, choice.penalty, id(choice.basis))) not in results:
-                results[key] = held_out_loss(choice)
-            return results[key]
+        measure = cache(self.held_out_loss(folds, epochs))
 
         def gains(new: float, old: float, rows: float = 0.4) -> bool:
             # Less than a share of one row's loss proves nothing, and separable classes would offer it for ever.
@@ -131,12 +145,14 @@ class Trials:
             penalty = descend(lambda penalty: measure(replace(origin, penalty=penalty)), origin.penalty, 10, gains)
             return replace(origin, penalty=penalty)
 
+        if not start.penalty:
+            return self.tune_steps(start, measure, gains)
         best = walk(start)
         # A signal in the small difference of large features shows only under a far weaker penalty.
         faint = replace(start, penalty=rounded(FAINT * start.penalty), basis=self._bases[-1])
         if gains(measure(faint), measure(best), rows=5):
             best = walk(faint)
-        return self.tune_steps(best, measure, gains)
+        return self.tune_steps(best, measure, gains) if best.eta0 else best
 
     def probe(self, choice: Choice) -> float:
         """The loss over one short pass, on each row just before it is learned."""
@@ -148,33 +164,41 @@ class Trials:
     def training_cost(self, epochs: int) -> Callable[[Choice], float]:
         """The objective itself, for a penalty that is fixed."""
         every = np.arange(len(self._rows))
-        order = self._order(every, epochs)
-        return lambda choice: self._fit_and_measure(choice, order, every, with_penalty=True)
+        fit = self._fitter(every, epochs)
+        return lambda choice: self._fit_and_measure(choice, fit, every, with_penalty=True)
 
     def held_out_loss(self, folds: int, epochs: int) -> Callable[[Choice], float]:
         """Cross-validation on the first `folds` of five, each of which has its share of every label."""
         shuffled = np.random.default_rng([self._settings.seed, 1]).permutation(len(self._rows))
         by_label = shuffled[np.argsort(self._rows.labels[shuffled], kind="stable")]
         held = [np.sort(by_label[fold::FOLDS]) for fold in range(folds)]
-        orders = [self._order(np.delete(np.arange(len(self._rows)), picks), epochs) for picks in held]
+        fits = [self._fitter(np.delete(np.arange(len(self._rows)), picks), epochs) for picks in held]
 
         def measure(choice: Choice) -> float:
             same_prior = replace(choice, penalty=choice.penalty * FOLDS / (FOLDS - 1))
-            parts, threads = zip(orders, held, strict=True), min(self._threads, folds)
+            parts, threads = zip(fits, held, strict=True), min(self._threads, folds)
             return sum(map_ahead(lambda part: self._fit_and_measure(same_prior, *part), parts, threads, folds)) / folds
 
         return measure
 
-    def _fit_and_measure(self, choice: Choice, order: Array, picks: Array, with_penalty: bool = False) -> float:
+    def _stepwise_fit(self, picks: Array, epochs: int) -> Fit:
+        order = self._order(picks, epochs)
+
+        def fit(choice: Choice) -> tuple[Array, Array]:
+            solver = self._problem.solver(choice)
+            self._problem.learn(solver, self._rows, order)
+            return solver.weights(), solver.intercepts()
+
+        return fit
+
+    def _fit_and_measure(self, choice: Choice, fit: Fit, picks: Array, with_penalty: bool = False) -> float:
         problem = self._problem
-        solver = problem.solver(choice)
-        problem.learn(solver, self._rows, order)
         picks = picks[:: 1 + len(picks) * len(problem.start) // MOST_SCORES]
         with np.errstate(all="ignore"):
-            weights, bias = solver.weights(), solver.intercepts()
+            weights, bias = fit(choice)
             scores = problem.scores(weights, bias, self._rows, picks)
             losses, misses, _ = problem.loss.assess(scores, self._rows.labels[picks])
-            penalty = problem.penalty_term(weights, bias, choice.penalty * with_penalty)
+            penalty = problem.penalty_term(weights, bias, choice.penalty) if with_penalty else 0
             shares = self._rows.weights[picks].astype(np.float64) / len(picks)
             return self._judged(float(losses @ shares) + penalty, float(misses @ shares))
 

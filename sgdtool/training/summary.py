@@ -8,7 +8,7 @@ from sgdtool.data.feed import Feed
 from sgdtool.data.order import Strata
 from sgdtool.model.linear import Model
 from sgdtool.scaling.units import Units
-from sgdtool.settings import LOSS_OPTIONS, Settings
+from sgdtool.settings import LOSS_OPTIONS, PENALISED, Settings
 from sgdtool.tasks import Task, spell_labels
 from sgdtool.training.problem import Problem
 from sgdtool.training.search import Plan
@@ -30,9 +30,18 @@ def summarise(problem: Problem, task: Task, plan: Plan, feed: Feed) -> list[str]
     options = [f"-a {settings.algorithm}", f"--loss {settings.loss}"]
     if settings.loss in LOSS_OPTIONS:
         options.append(f"--{LOSS_OPTIONS[settings.loss]} {problem.loss.parameter:g}")
-    options += [f"{penalty} {choice.penalty:g}", f"--eta0 {choice.eta0:g}", f"--epochs {plan.epochs}"]
+    if settings.algorithm in PENALISED:
+        options.append(f"{penalty} {choice.penalty:g}")
+    if settings.l1:
+        options.append(f"--l1 {settings.l1:g}")
+    if settings.algorithm != "exact":
+        options += [f"--eta0 {choice.eta0:g}", f"--epochs {plan.epochs}"]
     validated = " (cross-validated)" if plan.validated else ""
     return [f"{rows}; {kind}; {problem.units.describe()}", f"Using {' '.join(options)}{validated}"]
+
+
+def describe_sparsity(model: Model, features_seen: int) -> str:
+    return f"{np.count_nonzero(model.weights.any(axis=1)):,} of {features_seen:,} features have a weight."
 
 
 def closing_notes(units: Units, feed: Feed) -> Iterator[str]:

@@ -1,0 +1,46 @@
+"""A set of rows, ready to be solved under one penalty after another."""
+
+from collections.abc import Callable, Iterable
+
+from sgdtool.data.rows import Array, Rows
+from sgdtool.exact.dual import minimise_dual
+from sgdtool.exact.frame import Frame
+from sgdtool.exact.objective import Measure, Objective, Outcome
+from sgdtool.exact.store import Store
+from sgdtool.losses import Loss
+from sgdtool.settings import CORNERED_LOSSES, Settings
+
+NEGLIGIBLE = 1e-4  # a cost this share of a constant predictor's is as good as 0
+
+
+class ExactSolver:
+    def __init__(
+        self, settings: Settings, loss: Loss, frame: Frame, parts: Iterable[Rows], bias: Array, constant_loss: float
+    ) -> None:
+        self._settings, self._loss, self._constant_loss = settings, loss, constant_loss
+        self.frame, self.store = frame, Store(frame.batches(parts))
+        self._point = frame.start(bias)
+
+    def solve(
+        self,
+        penalty: float,
+        tolerance: float,
+        most_passes: int,
+        threads: int,
+        on_progress: Callable[[Measure], object] = lambda measure: None,
+    ) -> tuple[Outcome, int]:
+        """Go on from the last solution. Also returns the passes that it took."""
+        settings, loss, multiples = self._settings, self._loss, self.frame.multiples[:, None]
+        l2, l1, least_cost = penalty * multiples, (settings.l1 or 0) * multiples**0.5, NEGLIGIBLE * self._constant_loss
+        objective = Objective(self.store, loss, l2, l1, threads, tolerance, most_passes, least_cost, on_progress)
+        if loss.name in CORNERED_LOSSES:
+            outcome = minimise_dual(
+                objective, self._point, self._constant_loss if loss.regression else 1, settings.seed
+            )
+        else:
+            can_offset = settings.bias == "free" or (settings.bias == "penalised" and not settings.l1)
+            from sgdtool.exact.smooth import minimise_smooth  # SciPy is slow to import
+
+            outcome = minimise_smooth(objective, self._point, self.frame.bias_place if can_offset else None)
+        self._point = outcome.best.point
+        return outcome, round(objective.passes)

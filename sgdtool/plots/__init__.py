@@ -1,0 +1,1 @@
+"""Pictures of models. This is the only importer of matplotlib."""

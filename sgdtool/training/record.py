@@ -1,0 +1,68 @@
+"""The figures of a run: told to its observer, and kept in its model."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from sgdtool.data.rows import Array
+from sgdtool.model.linear import Model
+from sgdtool.tasks import Task
+from sgdtool.training.figures import Progressive
+from sgdtool.training.job import Job
+from sgdtool.training.problem import Choice
+
+KEPT = 1000  # epochs, and points of the curve; a model may be resumed for years
+FIRST_POINT = 64  # rows
+
+
+class Record:
+    """The curve has a point at the end of each epoch, and each time that the rows learned have doubled."""
+
+    def __init__(self, job: Job, task: Task) -> None:
+        earlier = job.resumed.training if job.resumed else {}
+        self._job, self._task = job, task
+        self._history: list[dict[str, float]] = list(earlier.get("history", ()))
+        self._curve: list[dict[str, float]] = list(earlier.get("curve", ()))
+        self._learned = int(earlier.get("rows_learned", 0))
+        self._epoch, self._stretch = Progressive(task), Progressive(task)
+
+    def rows_to_next_point(self) -> int:
+        return max(FIRST_POINT, 1 << self._learned.bit_length()) - self._learned
+
+    def add_rows(self, count: int, tally: Array, model: Callable[[], Model]) -> None:
+        due = count == self.rows_to_next_point()
+        self._learned += count
+        self._epoch.add(tally)
+        self._stretch.add(tally)
+        if due:
+            self._add_point(self._tested(model) if self._job.curve and len(self._task.classes) != 1 else {})
+
+    def end_epoch(self, epoch: int, rows: int, model: Callable[[], Model]) -> None:
+        tested = self._tested(model)
+        figures, self._epoch = self._epoch.figures() | tested, Progressive(self._task)
+        seconds = time.perf_counter() - self._job.began
+        self._job.observer.on_epoch({"epoch": epoch, "rows": rows, "seconds": seconds} | figures)
+        self._history.append({"epoch": epoch, "rows": rows} | figures)
+        self._add_point(tested)
+
+    def training(self, choice: Choice) -> dict[str, Any]:
+        """As in `Model.training`."""
+        return {
+            "settings": asdict(self._job.settings),
+            "chosen": {"eta0": choice.eta0, "lambda": choice.penalty},
+            "rows_learned": self._learned,
+            "history": self._history[-KEPT:],
+            "curve": self._curve[-KEPT:],
+        }
+
+    def _add_point(self, tested: dict[str, float]) -> None:
+        point = {"rows": self._learned} | self._stretch.figures() | tested
+        self._stretch = Progressive(self._task)
+        if self._curve and self._curve[-1]["rows"] == self._learned:
+            point = self._curve.pop() | point
+        self._curve.append(point)
+
+    def _tested(self, model: Callable[[], Model]) -> dict[str, float]:
+        report = self._job.test.report(model()) if self._job.test else {}
+        return {f"test_{key}": report[key] for key in ("loss", "error", "balanced_error") if key in report}
