@@ -1,131 +1,232 @@
-"""A training run from files to a model file, with its gates. The `train` command is a thin layer over this."""
+"""What Python callers use. docs/python.md has the guide."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field, replace
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
-from sgdtool.data.ledger import unlearned
+import numpy as np
+from scipy import sparse
+
+from sgdtool import scoring
+from sgdtool.data.parallel import default_threads
 from sgdtool.data.reader import Reading
-from sgdtool.data.sources import STDIN, find_sources
-from sgdtool.errors import UsageError
-from sgdtool.gates import Gate, check_keys, judge
-from sgdtool.model.file import read_model, write_model
-from sgdtool.model.linear import Model
-from sgdtool.output import discard, is_stdout, refuse_overwriting, writing
-from sgdtool.settings import Settings
-from sgdtool.tasks import NoRowsError
-from sgdtool.training.figures import TestSet
+from sgdtool.data.rows import Array
+from sgdtool.data.sources import Source, find_sources
+from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.inputs import Files, Input, Stored
+from sgdtool.inspection import describe_model
+from sgdtool.matrices import Matrix, matrix_blocks, read_matrix
+from sgdtool.metrics.coverage import Coverage
+from sgdtool.model import linear
+from sgdtool.model.file import read_model
+from sgdtool.predictions import Form
+from sgdtool.runs import held_rows, save, stop_early
+from sgdtool.settings import CLASSES, MULTILABEL, RANK, Settings
+from sgdtool.training import loop
 from sgdtool.training.job import Job
-from sgdtool.training.loop import train
 from sgdtool.training.observer import Observer
-from sgdtool.training.resume import learned_sources, resumed_settings
+from sgdtool.training.resume import resumed_settings
+
+Path = str | os.PathLike[str]
+Paths = Path | Sequence[Path]
 
 
-@dataclass
-class Request:
-    data: Sequence[str]
-    out: str
-    settings: Mapping[str, Any] = field(default_factory=dict)  # those that were given
-    test: str | None = None
-    curve: bool = False
-    resume: str | None = None
-    new_only: bool = False
-    checkpoint: int | None = None
-    require: Sequence[str] = ()
-    keep_best: str | None = None
+class Model:
+    """A trained model. Its methods take a matrix, whose column j is the feature with index j, or svmlight files."""
 
-    def __post_init__(self) -> None:
-        if self.test == STDIN and STDIN in self.data:
-            raise UsageError("standard input (-) can be read only once")
-        if is_stdout(self.out):
-            raise UsageError("a model cannot go to standard output; give -o a file")
-        if (self.require or self.keep_best or self.curve) and self.test is None:
-            raise UsageError("--require, --keep-best and --curve need --test")
-        if self.checkpoint and self.settings.get("algorithm") == "exact":
-            raise UsageError("-a exact cannot be resumed, so it takes no --checkpoint")
-        if self.new_only and (self.resume is None or "max_rows" in self.settings):
-            raise UsageError("--new-only needs --resume, and cannot go with --max-rows")
+    def __init__(self, inner: linear.Model) -> None:
+        self._inner = inner
+
+    def __repr__(self) -> str:
+        return f"<sgdtool.Model: {self._inner.kind}, {self._inner.loss.name} loss, {len(self.indices):,} features>"
 
     @property
-    def uses_checkpoint(self) -> bool:
-        return bool(self.checkpoint) or self.resume == self.checkpoint_path
+    def classes(self) -> Array:
+        """The labels, ascending; empty for a regression or a ranker."""
+        return self._inner.classes.astype(np.int64)
 
     @property
-    def checkpoint_path(self) -> str:
-        return self.out + ".checkpoint"
+    def indices(self) -> Array:
+        """The feature that each row of `weights` is for."""
+        return self._inner.indices.copy()
+
+    @property
+    def weights(self) -> Array:
+        """(features, outputs), for features as they are written. Two classes have one output."""
+        return self._inner.weights.copy()
+
+    @property
+    def bias(self) -> Array:
+        return self._inner.bias.copy()
+
+    def predict(self, data: Any, threshold: float | None = None) -> Any:
+        """Each row's label or value. A multilabel model gives a tuple of labels."""
+        numbers = self._numbers(data, Form(self._inner, "label", threshold))
+        if self._inner.kind == MULTILABEL:
+            return [tuple(self.classes[marks].tolist()) for marks in numbers]
+        return numbers[:, 0].astype(np.int64 if self._inner.kind == CLASSES else np.float64)
+
+    def decision_function(self, data: Any) -> Array:
+        """A score for each row, positive for the larger of two labels, or else a column for each class."""
+        scores = self._numbers(data, Form(self._inner, "score"))
+        return scores[:, 0] if len(self._inner.bias) == 1 and self._inner.kind != MULTILABEL else scores
+
+    def predict_proba(self, data: Any) -> Array:
+        """A column for each class, even if there are two."""
+        shares = self._numbers(data, Form(self._inner, "proba"))
+        return np.c_[1 - shares, shares] if shares.shape[1] < len(self._inner.classes) else shares
+
+    def inspect(self, top: int = 10, names: Mapping[int, str] | None = None) -> dict[str, Any]:
+        """What `sgdtool inspect --json` prints."""
+        return describe_model(self._inner, top, names or {})
+
+    def save(self, path: Path) -> None:
+        """The file at `path` is replaced whole, or not at all."""
+        save(self._inner, os.fspath(path))
+
+    def _numbers(self, data: Any, form: Form) -> Array:
+        model, coverage = self._inner, Coverage(self._inner.scorer.features)
+        if sources := _sources(data):
+            reading = Reading(need_labels=model.weighted, weighted=model.weighted, on_warning=_warn)
+            parts = [part for _, part in scoring.scored_blocks(model, sources, reading, coverage, form.numbers)]
+        else:
+            scored = scoring.scored_rows(model, (rows for _, rows in matrix_blocks(data)), coverage)
+            parts = [form.numbers(scores) for _, scores in scored]
+            if not model.pruned and (warning := coverage.shift_warning()):
+                _warn(warning)
+        return np.concatenate(parts or [form.numbers(np.zeros((0, len(model.bias))))])
 
 
-class NothingNewError(Exception):
-    """Leaves the output as it was."""
+def train(
+    data: Any,
+    labels: Any = None,
+    *,
+    weights: Any = None,
+    queries: Any = None,
+    classes: Iterable[int] | None = None,
+    test: Any = None,
+    validation: Any = None,
+    holdout: float | None = None,
+    patience: int | None = None,
+    resume: Model | Path | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> Model:
+    """Learn from svmlight files, or from a matrix and its labels.
 
-
-def train_to_file(request: Request, reading: Reading, observer: Observer) -> None:
-    gates = [Gate.parse(text) for text in request.require]
-    settings = None if request.resume else Settings(**request.settings)
-    sources, tests = find_sources(request.data), find_sources([] if request.test is None else [request.test])
-    refuse_overwriting(request.out, sources + tests)
-    if request.uses_checkpoint:
-        refuse_overwriting(request.checkpoint_path, sources + tests)
-    # The output is claimed before the old model is read, so that no other job's update can come in between.
-    with suppress(NothingNewError), ExitStack() as stack:
-        stream = stack.enter_context(writing(request.out))
-        resumed = None
-        if settings is None:
-            resumed = read_model(str(request.resume), with_state=True)
-            settings = resumed_settings(resumed, request.settings)
-        check_keys([gate.key for gate in gates] + [request.keep_best or "loss"], settings.regression)
-        job = Job(
-            sources,
-            settings,
-            reading,
-            observer,
-            curve=request.curve,
-            resumed=resumed,
-            checkpoint_rows=request.checkpoint,
-        )
-        job.save_checkpoint = lambda model: _save(model, request.checkpoint_path)
-        if resumed and request.new_only:
-            job.sources = unlearned(sources, learned_sources(resumed), observer.on_note)
-        if tests:
-            job.test = stack.enter_context(
-                closing(TestSet(tests, replace(reading, weighted=settings.weighted), settings.loss))
-            )
-            gates += _no_worse_than_old(request, settings, job.test)
-        model = _trained(job, request)
-        if gates and job.test:
-            observer.on_verdict(judge(gates, job.test.report(model, ranking=True)))
-        write_model(model, stream)
-        observer.on_commit()
-    if request.uses_checkpoint:
-        discard(request.checkpoint_path)
-
-
-def _trained(job: Job, request: Request) -> Model:
-    if not (job.resumed and request.new_only):
-        return train(job)
-    with suppress(NoRowsError):
-        if job.sources:
-            return train(job)
-    job.observer.on_note("Nothing new to learn.")
-    if os.path.exists(request.out) and os.path.samefile(request.out, str(request.resume)):
-        raise NothingNewError
-    return job.resumed
-
-
-def _no_worse_than_old(request: Request, settings: Settings, test: TestSet) -> list[Gate]:
-    if not request.keep_best or not os.path.isfile(request.out) or not os.path.getsize(request.out):
-        return []
-    old = read_model(request.out)
-    by_loss = request.keep_best in ("loss", "cost")
-    if old.loss.regression != settings.regression or (by_loss and old.loss.name != settings.loss):
+    The settings are the options of `sgdtool train`, with `l2` for --lambda, `c` for -C and `shuffle=False` for
+    --no-shuffle. `test` and `validation` are files, or tuples (matrix, labels).
+    """
+    if unknown := settings.keys() - {field.name for field in fields(Settings)}:
         raise UsageError(
-            f"--keep-best cannot compare {request.keep_best} with the old model, of --loss {old.loss.name}"
+            f"there is no setting {min(unknown)!r}; choose from {', '.join(f.name for f in fields(Settings))}"
         )
-    return [Gate.no_worse(request.keep_best, test.report(old, ranking=True))]
+    given = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in settings.items()
+        if value is not None
+    }
+    if isinstance(by_class := given.get("class_weight"), Mapping):
+        given["class_weight"] = tuple(sorted((float(label), float(weight)) for label, weight in by_class.items()))
+    resumed = None if resume is None else (resume if isinstance(resume, Model) else load(resume))._inner
+    chosen = resumed_settings(resumed, given) if resumed else Settings(**given)
+    job = Job(
+        _input(data, labels, weights, queries, threads),
+        chosen,
+        threads or default_threads(),
+        _Warnings(),
+        resumed=resumed,
+    )
+    if classes is not None:
+        job.classes = np.unique(np.fromiter(classes, np.float64))
+        if chosen.kind != CLASSES or len(job.classes) < 2 or (job.classes % 1).any():
+            raise UsageError("`classes` is for a classifier, and holds two integers or more")
+    stop_early(job, None if validation is None else _aside(validation), holdout, patience)
+    job.test = None if test is None else held_rows(_aside(test), chosen)
+    return Model(loop.train(job))
 
 
-def _save(model: Model, path: str) -> None:
-    with writing(path) as stream:
-        write_model(model, stream)
+def load(path: Path) -> Model:
+    """Open a model of sgdtool's, or of LIBLINEAR's."""
+    return Model(read_model(os.fspath(path), with_state=True))
+
+
+def evaluate(
+    model: Model | Path,
+    data: Any,
+    labels: Any = None,
+    *,
+    weights: Any = None,
+    queries: Any = None,
+    rank: bool = False,
+    at: Sequence[int] = (),
+) -> dict[str, Any]:
+    """What `sgdtool eval --json` prints."""
+    inner = model._inner if isinstance(model, Model) else read_model(os.fspath(model))
+    rows, kind = _input(data, labels, weights, queries, None), scoring.measured_as(inner, rank)
+    if rows.sources:
+        return scoring.evaluate(inner, rows.sources, Reading(weighted=inner.weighted, on_warning=_warn), at, rank)
+    settings = Settings(rank=True) if kind == RANK else Settings(loss=inner.loss.name, multilabel=kind == MULTILABEL)
+    return scoring.evaluate_stored(inner, Stored.of(rows, settings), depths=at, rank=rank)
+
+
+def read_svmlight(
+    data: Paths,
+    *,
+    n_features: int | None = None,
+    multilabel: bool = False,
+    weights: bool = False,
+    queries: bool = False,
+    threads: int | None = None,
+) -> tuple[Any, ...]:
+    """A float32 CSR matrix whose column j is the feature with index j, and the labels.
+
+    `weights` and `queries` each add an array to the result. `n_features` sets the number of columns.
+    """
+    reading = Reading(
+        weighted=weights and not multilabel, label_sets=multilabel, notes=multilabel or queries, threads=threads
+    )
+    matrix, labels, row_weights, ids = read_matrix(find_sources(_paths(data)), reading, n_features)
+    if not weights and (row_weights != 1).any():
+        _warn("the rows have weights, which were left out; pass weights=True")
+    return matrix, labels, *[row_weights] * weights, *[ids] * queries
+
+
+class _Warnings(Observer):
+    def on_warning(self, warning: str) -> None:
+        _warn(warning)
+
+    on_shortfall = on_warning
+
+
+def _warn(warning: str) -> None:
+    warnings.warn(f"sgdtool: {warning}", stacklevel=2)
+
+
+def _paths(data: Any) -> list[Path]:
+    """Empty for a matrix."""
+    items = data if isinstance(data, list | tuple) else [data]
+    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def _sources(data: Any) -> list[Source]:
+    return find_sources(_paths(data))
+
+
+def _input(data: Any, labels: Any, weights: Any, queries: Any, threads: int | None) -> Input:
+    if not (sources := _sources(data)):
+        if labels is None:
+            raise SgdtoolError("a matrix needs its labels, as the next argument")
+        return Matrix(data if sparse.issparse(data) else np.asarray(data), labels, weights, queries)
+    if not (labels is None and weights is None and queries is None):
+        raise UsageError("files hold their own labels, weights and query ids")
+    return Files(sources, Reading(threads=threads, on_warning=_warn))
+
+
+def _aside(data: Any) -> Input:
+    if _paths(data):
+        return _input(data, None, None, None, None)
+    matrix, labels, *queries = data
+    return _input(matrix, labels, None, queries[0] if queries else None, None)

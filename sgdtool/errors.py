@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class SgdtoolError(Exception):
+class SgdtoolError(ValueError):
     """Bad input, or a failed read or write."""
 
     status = 1
+
+
+class DivergedError(SgdtoolError):
+    """The weights have run away."""
 
 
 class UsageError(SgdtoolError):

@@ -7,13 +7,19 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sgdtool.errors import GateError, UsageError, printable
+from sgdtool.settings import CLASSES, MULTILABEL, RANK, REGRESSION
 
-LOWER_IS_BETTER = ("loss", "cost", "error", "balanced_error", "rmse", "mae")
-HIGHER_IS_BETTER = ("auc", "average_precision", "precision", "recall", "f1", "r2")
+LOWER_IS_BETTER = ("loss", "cost", "error", "balanced_error", "log_loss", "rmse", "mae")
 COMMON_KEYS = ("rows", "loss", "cost", "error", "baseline_error", "unseen_features")
-CLASS_KEYS = ("balanced_error", "auc", "average_precision", "precision", "recall", "f1")
-CLASS_DETAILS = ("auc_tolerance", "baseline_loss", "unseen_label_rows")
-REGRESSION_KEYS = ("rmse", "mae", "r2")
+# For each kind of task: the figures of merit, and the rest. K stands for any depth.
+MERITS = {
+    CLASSES: ("balanced_error", "log_loss", "auc", "average_precision", "precision", "recall", "f1"),
+    REGRESSION: ("rmse", "mae", "r2"),
+    MULTILABEL: ("log_loss", "micro_f1", "macro_f1", "precision", "recall", "precision_at_K"),
+    RANK: ("map", "ndcg_at_K"),
+}
+DETAILS = {CLASSES: ("auc_tolerance", "baseline_loss", "unseen_label_rows"), RANK: ("queries", "relevant_queries")}
+USUAL_DEPTHS = {MULTILABEL: (1, 3, 5), RANK: (1, 3, 5, 10)}
 RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -25,11 +31,11 @@ class Gate(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Gate":
-        found = re.fullmatch(r"\s*(\w+)\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(%?)\s*", text)
+        found = re.fullmatch(r"\s*([\w@]+)\s*([<>]=?)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(%?)\s*", text)
         if not found:
             raise UsageError(f"--require takes the like of 'auc>=0.9', in quotes, not '{printable(text)}'")
         key, relation, bound, percent = found.groups()
-        return cls(key.removeprefix("test_"), relation, float(bound) / (100 if percent else 1))
+        return cls(key.removeprefix("test_").replace("@", "_at_"), relation, float(bound) / (100 if percent else 1))
 
     @classmethod
     def no_worse(cls, key: str, old_report: dict[str, Any]) -> "Gate":
@@ -40,11 +46,21 @@ class Gate(NamedTuple):
         )
 
 
-def check_keys(keys: Iterable[str], regression: bool) -> None:
-    known = COMMON_KEYS + (REGRESSION_KEYS if regression else CLASS_KEYS + CLASS_DETAILS)
+def general_key(key: str) -> str:
+    return re.sub(r"_at_[1-9]\d{0,8}$", "_at_K", key)
+
+
+def check_keys(keys: Iterable[str], kind: str, merits_only: bool = False) -> list[int]:
+    """Returns the depths that the keys ask for."""
+    known = (
+        ("loss", "cost", "error", *MERITS[kind]) if merits_only else COMMON_KEYS + MERITS[kind] + DETAILS.get(kind, ())
+    )
+    depths = []
     for key in keys:
-        if key not in known:
-            raise UsageError(f"this kind of model has no figure '{key}'; choose from {', '.join(known)}")
+        if general_key(key) not in known or key.endswith("_K"):
+            raise UsageError(f"this kind of model has no figure '{printable(key)}'; choose from {', '.join(known)}")
+        depths += [int(key.rpartition("_")[2])] if "_at_" in key else []
+    return depths
 
 
 def judge(gates: Iterable[Gate], report: dict[str, Any]) -> str:

@@ -1,9 +1,10 @@
 """A loss with its parameter. The formulas are in `kernels/losses.py`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from sgdtool.data.label_sets import Members
 from sgdtool.data.rows import Array
 from sgdtool.kernels.losses import Judge
 from sgdtool.settings import LOSS_OPTIONS, REGRESSION_LOSSES, Settings
@@ -13,12 +14,13 @@ from sgdtool.settings import LOSS_OPTIONS, REGRESSION_LOSSES, Settings
 class Loss:
     name: str
     parameter: float = 0.0  # δ, ε or the quantile
+    members: Members | None = field(default=None, compare=False)  # if the targets are the numbers of label sets
 
     @classmethod
-    def chosen(cls, settings: Settings, targets: Array) -> "Loss":
+    def chosen(cls, settings: Settings, targets: Array, members: Members | None = None) -> "Loss":
         """Unless they are given, δ and ε follow the spread of the targets, so that their unit does not matter."""
         if settings.loss not in LOSS_OPTIONS:
-            return cls(settings.loss)
+            return cls(settings.loss, members=members)
         given = getattr(settings, LOSS_OPTIONS[settings.loss])
         deviations = np.abs(targets - np.median(targets))
         spread = float(np.median(deviations) or deviations.mean() or 1)
@@ -34,9 +36,22 @@ class Loss:
         """The second derivative of a loss that grows as a square, and 0 for any other."""
         return {"squared-hinge": 2, "squared": 1}.get(self.name, 0)
 
+    def is_softmax(self, outputs: int) -> bool:
+        return self.name == "log" and outputs > 1 and not self.members
+
+    def empty_tally(self, outputs: int) -> Array:
+        """For each class, or for all rows if they have no one class: their weight, weighted loss and misses."""
+        return np.zeros((1 if self.regression or self.members else max(outputs, 2), 3))
+
+    def truth(self, targets: Array, outputs: int) -> Array:
+        """For each row, a mark for each output that should be positive."""
+        if self.members:
+            return self.members.table(targets)
+        return np.asarray(targets[:, None] == (np.arange(outputs) if outputs > 1 else 1))
+
     def assess(self, scores: Array, targets: Array) -> tuple[Array, Array, Array]:
         """Each row's loss, its miss (1 for a wrong class, or the squared residual), and its slopes."""
-        judge = Judge(self.name, self.parameter, scores.shape[1])
+        judge = Judge(self, scores.shape[1])
         table = judge.assess_rows(np.ascontiguousarray(scores), np.ascontiguousarray(targets, np.float64))
         return table[:, 0], table[:, 1], table[:, 2:]
 

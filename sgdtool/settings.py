@@ -1,7 +1,9 @@
 """Each training option, its default and its legal combinations."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
 from sgdtool.errors import UsageError
 
@@ -12,6 +14,7 @@ LOSSES = CLASS_LOSSES + REGRESSION_LOSSES  # the loss kernel knows the regressio
 SCHEDULES = ("adaptive", "decay", "constant")
 SCALINGS = ("auto", "none", "unit", "maxabs", "minmax", "standard", "whiten")
 BIASES = ("free", "penalised", "none")
+KINDS = CLASSES, REGRESSION, MULTILABEL, RANK = "classes", "regression", "multilabel", "rank"  # of task
 BALANCED = "balanced"
 LOSS_OPTIONS = {"huber": "delta", "epsilon-insensitive": "epsilon", "quantile": "quantile"}
 CORNERED_LOSSES = ("hinge", "epsilon-insensitive", "quantile")
@@ -55,6 +58,8 @@ class Settings:
     average_start: int | None = None
     class_weight: str | tuple[tuple[float, float], ...] = ()  # BALANCED, or pairs of label and weight
     weighted: bool = False
+    multilabel: bool = False
+    rank: bool = False
     shuffle: bool = True
     seed: int = 0
     max_rows: int | None = None
@@ -68,6 +73,7 @@ class Settings:
             object.__setattr__(self, "schedule", self.schedule or "adaptive")
         self._check_ranges()
         self._check_algorithm()
+        self._check_kind()
         if sum(penalty is not None for penalty in (self.l2, self.c, self.scaled_lambda)) > 1:
             raise UsageError("--lambda, -C and --scaled-lambda all set the penalty; give one of them")
         if self.l1 is not None and self.scaled_lambda is not None:
@@ -91,6 +97,10 @@ class Settings:
         return self.loss in REGRESSION_LOSSES
 
     @property
+    def kind(self) -> str:
+        return MULTILABEL if self.multilabel else RANK if self.rank else REGRESSION if self.regression else CLASSES
+
+    @property
     def given_lambda(self) -> float | None:
         """None if it is to be chosen, or follows from -C."""
         if self.algorithm not in PENALISED or (self.l1 is not None and self.l2 is None and self.c is None):
@@ -105,6 +115,20 @@ class Settings:
     def penalty_as_written(self) -> bool:
         """Under automatic scaling, a penalty from the user applies to the features as they stand in the file."""
         return self.scale == "auto" and any(penalty is not None for penalty in (self.l2, self.c, self.l1))
+
+    def _check_kind(self) -> None:
+        if self.multilabel and self.rank:
+            raise UsageError("--multilabel and --rank do not go together")
+        if (self.multilabel or self.rank) and (self.regression or self.class_weight):
+            raise UsageError(f"--{self.kind} takes neither a regression's loss nor --class-weight")
+        if self.multilabel and self.weighted:
+            raise UsageError("under --multilabel a first A:B is a feature; give a row's weight as cost:W")
+        if self.rank and (self.bias == "penalised" or self.scale not in ("auto", "none", "maxabs")):
+            raise UsageError(
+                "--rank learns differences of rows, so it has no bias, and --scale is auto, none or maxabs"
+            )
+        if self.rank:
+            object.__setattr__(self, "bias", "none")
 
     def _check_algorithm(self) -> None:
         algorithm = self.algorithm
@@ -140,8 +164,27 @@ class Settings:
             raise UsageError(f"--momentum must be 0 or more and below 1, not {self.momentum}")
         if self.quantile is not None and not 0 < self.quantile < 1:
             raise UsageError(f"--quantile must lie between 0 and 1, not {self.quantile}")
-        if not isinstance(self.class_weight, str):
+        for name in ("epochs", "max_rows", "half_life", "max_passes", "average_start", "seed"):
+            if not isinstance(getattr(self, name), int | None):
+                raise UsageError(f"{option_name(name)} must be a whole number")
+        if self.class_weight != BALANCED:
+            if isinstance(self.class_weight, str):
+                raise UsageError(f"--class-weight is {BALANCED}, or a weight for each of some labels")
             if not all(0 < weight < math.inf for _, weight in self.class_weight):
                 raise UsageError("each --class-weight must be a finite number above 0")
             if len(dict(self.class_weight)) < len(self.class_weight):
                 raise UsageError("--class-weight names a label twice")
+
+
+def as_options(settings: Mapping[str, Any]) -> list[str]:
+    """The words for `train` that give these settings."""
+    usual = {field.name: field.default for field in fields(Settings)} | {"schedule": "adaptive"}
+    usual |= {"bias": "none"} if settings.get("rank") else {}
+    words = []
+    for name, value in settings.items():
+        if name in usual and value not in (None, usual[name], []):
+            if name == "class_weight" and value != BALANCED:
+                value = ",".join(f"{label:.15g}={weight:.15g}" for label, weight in value)
+            spelled = f"{value:.15g}" if isinstance(value, float) else str(value)
+            words += [option_name(name), spelled][: 1 if isinstance(value, bool) else 2]
+    return words

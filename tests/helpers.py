@@ -10,6 +10,7 @@ from sgdtool import scoring
 from sgdtool.data.reader import Reading, read_blocks
 from sgdtool.data.rows import Rows
 from sgdtool.data.sources import find_sources
+from sgdtool.inputs import Files
 from sgdtool.settings import Settings
 from sgdtool.training import loop
 from sgdtool.training.job import Job
@@ -70,7 +71,7 @@ def as_rows(x, y, weights=None, first_index=0, index_type=np.uint32):
 
 
 def train(*paths, threads=None, **settings):
-    return loop.train(Job(find_sources(paths), Settings(**settings), Reading(threads=threads)))
+    return loop.train(Job(Files(find_sources(paths), Reading(threads=threads)), Settings(**settings), threads or 2))
 
 
 def fit(x, y, weights=None, **settings):

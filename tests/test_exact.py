@@ -6,6 +6,7 @@ from helpers import CANCER, evaluate, fit, problem, run, scores, train, write
 from scipy.optimize import linprog
 from sklearn import linear_model, svm
 
+from sgdtool.data import shelf
 from sgdtool.exact import store
 
 TIGHT = {"algorithm": "exact", "tolerance": 1e-9}
@@ -35,6 +36,8 @@ def test_the_log_loss_agrees_with_logistic_regression(classes, density, bias):
     x, y = unscaled(classes=classes, width=6 if density == 1 else 200, density=density)
     options = {"C": 0.5, "class_weight": "balanced", "solver": "newton-cholesky", "tol": 1e-10}
     expected = linear_model.LogisticRegression(fit_intercept=bias == "free", **options).fit(x, y).predict_proba(x)
+    expected *= np.bincount(y)  # our probabilities are corrected for the class weights
+    expected /= expected.sum(axis=1, keepdims=True)
     model = fit(x, y, c=0.5, class_weight="balanced", bias=bias, algorithm="exact")
     np.testing.assert_allclose(model.probabilities(scores(model, x)), expected[:, int(classes == 2) :], atol=2e-3)
 
@@ -91,11 +94,11 @@ def test_spilling_and_threads_change_nothing(loss, tiny_windows, monkeypatch):
     path = write("sorted.svm", x[np.argsort(y)], np.sort(y))
     settings = {"algorithm": "exact", "loss": loss, "c": 0.1}
     in_memory, reads = train(path, threads=1, **settings), []
-    read = store.ScratchFile.read
-    monkeypatch.setattr(store.ScratchFile, "read", lambda *given: (reads.append(1), read(*given)))
+    read = shelf.ScratchFile.read
+    monkeypatch.setattr(shelf.ScratchFile, "read", lambda *given: (reads.append(1), read(*given)))
     train(path, threads=1, **settings)
     reads_without = len(reads)
-    monkeypatch.setattr(store, "MEMORY_SHARE", 0)
+    monkeypatch.setattr(shelf, "MEMORY_SHARE", 0)
     spilled = train(path, threads=3, **settings)
     assert len(reads) > 2 * reads_without and np.array_equal(spilled.weights, in_memory.weights)
     peer = svm.SVC(kernel="linear", C=0.1) if loss == "hinge" else linear_model.LogisticRegression(C=0.1, tol=1e-8)

@@ -7,6 +7,7 @@ import pytest
 from helpers import read_text
 
 from sgdtool.data import chunks
+from sgdtool.data.reader import Reading
 from sgdtool.data.rows import Rows
 from sgdtool.errors import SgdtoolError
 from sgdtool.kernels.parse import PADDING, parse
@@ -197,4 +198,8 @@ def test_the_densest_text_fits_the_buffers(row, monkeypatch):
 def test_a_cut_last_token_is_not_followed_past_the_padding(text):
     padded, faults = bytearray(text + b"1" * PADDING), np.empty((1, 4), np.int64)
     rows = Rows.room_for(4, 4, np.uint64)
-    assert parse(padded, len(text), rows, np.empty(4, np.int64), faults, True, False) == (0, 1, 1)
+    assert parse(padded, len(text), rows, np.empty(4, np.int64), np.empty((0, 0), np.int64), faults, Reading()) == (
+        0,
+        1,
+        1,
+    )

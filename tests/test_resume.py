@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from helpers import fit, loss_on, problem, run, run_json, scores, write
 
-from sgdtool.api import Request, train_to_file
 from sgdtool.data.reader import Reading
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.model.file import read_model
+from sgdtool.runs import Request, train_to_file
 from sgdtool.training.observer import Observer
 
 X, Y = problem(6000, density=0.6)

@@ -144,12 +144,12 @@ class Study:
                     axes.fill_between(x, y.min(axis=0), y.max(axis=0), color=ink, alpha=0.1, linewidth=0)
                 best = self.best(data, key)
                 axes.axhline(best, color=BLACK, linewidth=1, linestyle=":")
-                axes.set_ylim(0.95 * best, 1.7 * best)
+                axes.set_ylim(0.96 * best, (1.7 if "sparse" in data else 1.35) * best)
             entries = [(Line2D([], [], color=ink, ls=dashes), method) for method, (_, ink, dashes) in METHODS.items()]
             legend_below(figure, [*entries, (Line2D([], [], color=BLACK, lw=1, ls=":"), "Exact")])
 
     def by_rows(self, axes, data: str, method: str, key: str) -> tuple[list[int], np.ndarray]:
-        curves = [training["curve"][4:] for training in self.finished(data, method)]
+        curves = [training["curve"][6 if "sparse" in data else 4 :] for training in self.finished(data, method)]
         rows_on_log_axis(axes)
         return [point["rows"] for point in curves[0]], np.array([[point[key] for point in curve] for curve in curves])
 

@@ -47,6 +47,14 @@ def say(line: str, err: bool = False) -> None:
         click.echo(line, err=err)
 
 
+def figure_cell(key: str, value: float | None, regression: bool, digits: int = 5) -> str:
+    if value is None:
+        return "-"
+    if key.endswith(("error", "features")) and not regression:
+        return f"{value:.2%}"
+    return format(value, {"epoch": "d", "rows": ",d", "seconds": ".2f"}.get(key, f"#.{digits}g")).rstrip(".")
+
+
 def align(rows: Iterable[Iterable[str]], left: int = 0) -> list[str]:
     """The lines of a table whose first `left` columns are set left, and the others right."""
     table = [list(row) for row in rows]

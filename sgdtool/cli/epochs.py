@@ -2,7 +2,7 @@
 
 import json
 
-from sgdtool.cli.common import Progress, ignore_stop_signals
+from sgdtool.cli.common import Progress, figure_cell, ignore_stop_signals
 from sgdtool.data.sources import Source
 from sgdtool.settings import Settings
 from sgdtool.training.observer import Observer
@@ -50,6 +50,11 @@ class EpochLog(Observer):
             self._replaying = True
         self._progress.advance(count)
 
+    def on_fits(self, count: int) -> None:
+        if not count:
+            self._progress.start("tuning", None, " fits")
+        self._progress.advance(count)
+
     def on_epoch(self, figures: dict[str, float]) -> None:
         self._progress.close()
         epoch = int(figures["epoch"])
@@ -73,8 +78,4 @@ class EpochLog(Observer):
         self._unshown = ""
 
     def _cell(self, key: str, value: float | None) -> str:
-        if value is None:
-            return "-"
-        if key.endswith("error") and not self._settings.regression:
-            return f"{value:.2%}"
-        return format(value, {"epoch": "d", "rows": ",d", "seconds": ".2f"}.get(key, "#.5g")).rstrip(".")
+        return figure_cell(key, value, self._settings.regression)

@@ -13,10 +13,15 @@ import click
 from sgdtool import __version__
 from sgdtool.cli.common import STOP_SIGNALS, ignore_stop_signals
 from sgdtool.cli.evaluate import evaluate
+from sgdtool.cli.export import export
+from sgdtool.cli.inspect import inspect
 from sgdtool.cli.plot import plot
 from sgdtool.cli.predict import predict
 from sgdtool.cli.train import train
+from sgdtool.cli.tune import tune
 from sgdtool.errors import SgdtoolError, printable
+
+COMPLETION = "_SGDTOOL_COMPLETE"
 
 
 class Stopped(BaseException):
@@ -35,7 +40,7 @@ def main() -> None:
     """
 
 
-for command in (train, predict, evaluate, plot):
+for command in (train, predict, evaluate, tune, inspect, export, plot):
     main.add_command(command)
 
 
@@ -59,6 +64,10 @@ def run() -> NoReturn:
 
 
 def _status() -> int:
+    if request := os.environ.get(COMPLETION):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(main, {}, "sgdtool", COMPLETION, request)
     try:
         with main.make_context("sgdtool", sys.argv[1:]) as context:
             main.invoke(context)

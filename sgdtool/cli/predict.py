@@ -21,6 +21,12 @@ from sgdtool.output import STDOUT, refuse_overwriting, writing
     show_default=True,
     help="A score or probability is the larger label's, or has a column for each class, labels ascending.",
 )
+@click.option("--threshold", type=click.FloatRange(0, 1), metavar="P", help="Give a label from this probability up.")
+@click.option(
+    "--top", type=click.IntRange(1), metavar="K", help="The K best labels; with scores or probabilities, LABEL:X."
+)
+@click.option("--header", is_flag=True, help="Start with a line that names the columns.")
+@click.option("--comments", is_flag=True, help="End each line with its row's # comment.")
 @click.option(
     "--weighted/--no-weighted",
     default=None,
@@ -28,7 +34,15 @@ from sgdtool.output import STDOUT, refuse_overwriting, writing
 )
 @skip_option
 @threads_option
-def predict(model_path: str, data: tuple[str, ...], out: str, output: str, weighted: bool | None, **how: Any) -> None:
+def predict(
+    model_path: str,
+    data: tuple[str, ...],
+    out: str,
+    weighted: bool | None,
+    threads: int | None,
+    skip_bad_lines: int,
+    **form: Any,
+) -> None:
     """Write one line for each row of DATA, in order. The rows need no labels.
 
     \b
@@ -40,15 +54,21 @@ def predict(model_path: str, data: tuple[str, ...], out: str, output: str, weigh
     with writing(out) as stream, closing(Progress(not stream.isatty())) as progress:
         from sgdtool.data.reader import Reading
         from sgdtool.model.file import read_model
-        from sgdtool.scoring import predict_text
+        from sgdtool.predictions import Form, predict_text
 
         model = read_model(model_path)
         progress.over_bytes(sources, "predicting")
         # After training on label:weight, a row that starts with A:B could be either, and so is refused unless told.
         doubtful = weighted is None and model.weighted
         reading = Reading(
-            doubtful, bool(weighted), eager=True, on_bytes=progress.advance, on_warning=progress.warn, **how
+            need_labels=doubtful,
+            weighted=bool(weighted),
+            eager=True,
+            on_bytes=progress.advance,
+            on_warning=progress.warn,
+            threads=threads,
+            skip_bad_lines=skip_bad_lines,
         )
-        for text in predict_text(model, sources, output, reading):
+        for text in predict_text(Form(model, **form), sources, reading):
             stream.write(text)
             stream.flush()

@@ -32,7 +32,7 @@ class Buffers:
             self.text = self.text + bytes(capacity + 1 + PADDING - len(self.text))
             most_rows = capacity // 2 + 1
             self.rows = Rows.room_for(most_rows, capacity // 4 + 1, np.uint64)
-            self.lines = np.empty(most_rows, np.int64)
+            self.lines, self.notes = np.empty(most_rows, np.int64), np.empty((5, most_rows), np.int64)
 
 
 @dataclass

@@ -29,7 +29,7 @@ OTHER_LINES = [
 ]
 
 
-def diagnose(text: bytes, at: int, weighted: bool) -> str:
+def diagnose(text: bytes, at: int, weighted: bool, label_optional: bool) -> str:
     """The cause, for the line that `text` starts with, where the parser stopped at offset `at`."""
     for opening, cause in OTHER_FILES:
         if re.match(opening, text):
@@ -48,7 +48,8 @@ def diagnose(text: bytes, at: int, weighted: bool) -> str:
         return f"{quote(token)} holds NUL bytes; the file is binary or damaged"
     if token.startswith(("qid:", "cost:")):
         return _extra_cause(token, before)
-    return _pair_cause(token, following) if before.strip() else _label_cause(token, weighted)
+    is_pair = before.strip() or (label_optional and not weighted and ":" in token)
+    return _pair_cause(token, following) if is_pair else _label_cause(token, weighted)
 
 
 def quote(text: str) -> str:
@@ -72,7 +73,7 @@ def _label_cause(token: str, weighted: bool) -> str:
             return f"{quote(token)}: in label:weight, the weight is a finite number, 0 or more"
         return f"the row starts with {quote(token)} and has no label; if that is label:weight, pass --weighted"
     if re.fullmatch(r"[+-]?[0-9]+(,[+-]?[0-9]+)+", token):
-        return f"label {quote(token)} is a multilabel set or has a decimal comma; a row takes one number"
+        return f"label {quote(token)} is a multilabel set, which needs --multilabel, or has a decimal comma"
     return f"label {quote(token)} {_number_cause(token, 'give each class a number, and put # before a heading')}"
 
 

@@ -39,14 +39,17 @@ class Feed:
         return self._rng.permutation(len(rows)) if self._rng else np.arange(len(rows))
 
     def first_epoch(
-        self, *, keep: bool, count_first: bool = False, regression: bool = False, can_reread: bool = False
+        self, *, keep: bool, strata: Callable[[Array], Strata], count_first: bool = False, can_reread: bool = False
     ) -> Iterator[Window]:
-        """`keep` allows `later_epoch`. With `count_first`, every row is counted before any is handed on."""
+        """`keep` allows `later_epoch`. With `count_first`, every row is counted before any is handed on.
+
+        `strata` makes the groups by which order is noticed, from the first labels.
+        """
         if self.small:
             yield from self._unread
             return
-        strata = Strata(self.first.rows.labels, regression)
-        if self._rng and not strata.mixed(self.first.rows.labels):
+        groups = strata(self.first.rows.labels)
+        if self._rng and not groups.mixed(self.first.rows.labels):
             self.sorted_from = 0
         if count_first or self.sorted_from is not None:
             for window in self._unread:
@@ -56,9 +59,9 @@ class Feed:
         earlier: Census = Counter()
         for window in self._unread:
             if self._rng:
-                census = strata.census(window.rows.labels)
+                census = groups.census(window.rows.labels)
                 if earlier and differs(census, earlier):
-                    yield from self._mended(chain([window], self._unread), strata, earlier, self._rng, can_reread)
+                    yield from self._mended(chain([window], self._unread), groups, earlier, self._rng, can_reread)
                     return
                 earlier += census
             if keep:

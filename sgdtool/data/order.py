@@ -1,6 +1,7 @@
 """Telling from the labels whether a stream is mixed, and mending one that proves sorted only late."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,13 +15,14 @@ Census = Counter[float]
 
 
 class Strata:
-    """Groups rows by class, or by band of the target."""
+    """Groups rows by a function of their labels: by default, by the labels themselves."""
 
-    def __init__(self, first_labels: Array, regression: bool) -> None:
-        self._edges = np.quantile(first_labels, np.arange(1, TARGET_BANDS) / TARGET_BANDS) if regression else None
+    def __init__(self, of: Callable[[Array], Array] = np.asarray) -> None:
+        self.of = of
 
-    def of(self, labels: Array) -> Array:
-        return labels if self._edges is None else np.searchsorted(self._edges, labels)
+    @classmethod
+    def by_band(cls, first_targets: Array) -> "Strata":
+        return cls(np.quantile(first_targets, np.arange(1, TARGET_BANDS) / TARGET_BANDS).searchsorted)
 
     def census(self, labels: Array) -> Census:
         strata, counts = np.unique(self.of(labels), return_counts=True)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, cycle
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from sgdtool.data.chunks import LONGEST_LINE, Buffers, Chunk, cut_chunks
+from sgdtool.data.chunks import LONGEST_LINE, REST_OF_LINE, Buffers, Chunk, cut_chunks
 from sgdtool.data.diagnose import diagnose
 from sgdtool.data.parallel import default_threads, map_ahead
 from sgdtool.data.rows import Array, Rows
@@ -27,6 +28,8 @@ class Reading:
 
     need_labels: bool = True
     weighted: bool = False  # a label may be written label:weight
+    label_sets: bool = False  # a row starts with any number of labels, joined by commas
+    notes: bool = False  # keep query ids, and the places of label sets and comments
     max_rows: int | None = None
     threads: int | None = None
     eager: bool = False  # hand on each line from a pipe as it comes
@@ -58,15 +61,36 @@ class Block(Generic[Extra]):
     def place(self, line: int) -> str:
         return f"{self.chunk.source.name}:{self.first_line + line}"
 
-    def complaint(self, fault: Fault, weighted: bool) -> str:
+    def complaint(self, fault: Fault, reading: Reading) -> str:
         text = bytes(self.chunk.buffers.text[fault.line_offset : self.chunk.size])
-        return f"{self.place(fault.line)}: {diagnose(text, fault.offset - fault.line_offset, weighted)}"
+        label_optional = reading.label_sets or not reading.need_labels
+        cause = diagnose(text, fault.offset - fault.line_offset, reading.weighted, label_optional)
+        return f"{self.place(fault.line)}: {cause}"
 
-    def refuse(self, wrong: Array, cause: Callable[[float], str]) -> None:
-        """Fail at the first row that `wrong` marks, with the cause that its label gives."""
+    def refuse(self, wrong: Array, cause: Callable[[int], str]) -> None:
+        """Fail at the first row that `wrong` marks."""
         if wrong.any():
             row = int(wrong.argmax())
-            raise SgdtoolError(f"{self.place(self.chunk.buffers.lines[row])}: {cause(float(self.rows.labels[row]))}")
+            raise SgdtoolError(f"{self.place(self.chunk.buffers.lines[row])}: {cause(row)}")
+
+    @property
+    def starts_source(self) -> bool:
+        return self.chunk.first_line is not None
+
+    def has_query(self) -> Array:
+        return np.asarray(self._notes()[3] > 0)
+
+    def written_labels(self) -> list[bytes]:
+        text = bytes(memoryview(self.chunk.buffers.text)[: self.chunk.size])
+        return [text[start:end] for start, end in zip(*self._notes()[:2].tolist(), strict=True)]
+
+    def comments(self) -> list[bytes]:
+        """Each row's, from its `#` on; empty for a row that has none."""
+        found = map(partial(REST_OF_LINE.match, self.chunk.buffers.text), self._notes()[2].tolist())
+        return [match[0] if match else b"" for match in found]
+
+    def _notes(self) -> Array:
+        return self.chunk.buffers.notes[:, : len(self.rows)]
 
 
 def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], Extra]) -> Iterator[Block[Extra]]:
@@ -88,9 +112,9 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
                 if rows_left is None or fault.rows_before < rows_left:
                     if skipped == reading.skip_bad_lines:
                         too_many = f" (bad line {skipped + 1:,}, past --skip-bad-lines {skipped})" * bool(skipped)
-                        raise SgdtoolError(block.complaint(fault, reading.weighted) + too_many)
+                        raise SgdtoolError(block.complaint(fault, reading) + too_many)
                     if (skipped := skipped + 1) <= SHOWN_FAULTS:
-                        shown.append(block.complaint(fault, reading.weighted))
+                        shown.append(block.complaint(fault, reading))
             if rows_left is not None:
                 block.rows = block.rows.first(rows_left)
                 rows_left -= len(block.rows)
@@ -107,8 +131,9 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
 def _parse(chunk: Chunk, reading: Reading, then: Callable[[Rows], Extra]) -> Block[Extra]:
     buffers, size = chunk.buffers, 0 if chunk.overlong else chunk.size
     faults = np.empty((min(reading.skip_bad_lines, size) + 1, 4), np.int64)
-    count, lines, bad = parse(
-        buffers.text, size, buffers.rows, buffers.lines, faults, reading.need_labels, reading.weighted
-    )
+    notes = buffers.notes if reading.notes else buffers.notes[:0]
+    count, lines, bad = parse(buffers.text, size, buffers.rows, buffers.lines, notes, faults, reading)
     rows = buffers.rows.first(count)
+    if reading.notes:
+        rows.queries = notes[4, :count].view(np.uint64)
     return Block(chunk, rows, then(rows), lines, [Fault(*fault) for fault in faults[:bad].tolist()])

@@ -25,6 +25,7 @@ class Rows:
     starts: Array
     indices: Array
     values: Array
+    queries: Array | None = None  # only as they come from the parser, and only if asked for
 
     @classmethod
     def room_for(cls, rows: int, entries: int, index_type: DTypeLike = np.uint32) -> Self:
@@ -40,7 +41,8 @@ class Rows:
         starts = np.r_[0, np.cumsum(np.concatenate([np.diff(part.starts) for part in parts]))]
         columns = zip(*((part.labels, part.weights, part.indices, part.values) for part in parts), strict=True)
         labels, weights, indices, values = map(np.concatenate, columns)
-        return cls(labels, weights, starts, indices, values)
+        queries = None if parts[0].queries is None else np.concatenate([part.query_ids for part in parts])
+        return cls(labels, weights, starts, indices, values, queries)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -49,20 +51,26 @@ class Rows:
     def entries(self) -> int:
         return int(self.starts[-1])
 
+    @property
+    def query_ids(self) -> Array:
+        """0 for a row that has none."""
+        return np.zeros(len(self), np.uint64) if self.queries is None else self.queries
+
+    def arrays(self) -> list[Array]:
+        """From which `Rows(*arrays)` makes these rows again."""
+        arrays = [self.labels, self.weights, self.starts, self.indices, self.values]
+        return arrays if self.queries is None else [*arrays, self.queries]
+
     def first(self, count: int) -> "Rows":
         """A view of the first `count` rows."""
         starts = self.starts[: count + 1]
-        end = starts[-1]
-        return Rows(self.labels[:count], self.weights[:count], starts, self.indices[:end], self.values[:end])
+        return self._taken(slice(count), starts, slice(starts[-1]))
 
     def parts(self, size: int) -> Iterator["Rows"]:
         """Views of `size` rows at a time."""
         for at in range(0, len(self), size):
             starts = self.starts[at : at + size + 1]
-            rows, entries = slice(at, at + size), slice(starts[0], starts[-1])
-            yield Rows(
-                self.labels[rows], self.weights[rows], starts - starts[0], self.indices[entries], self.values[entries]
-            )
+            yield self._taken(slice(at, at + size), starts - starts[0], slice(starts[0], starts[-1]))
 
     def picked(self, picks: Array, skip: int = 0) -> "Rows":
         """A copy of the rows `picks`, without the first `skip` entries of each."""
@@ -73,9 +81,11 @@ class Rows:
     def where(self, chosen: Array) -> "Rows":
         """A copy of the rows that `chosen` marks, with indices of either kind."""
         lengths = np.diff(self.starts)
-        entries = np.repeat(chosen, lengths)
-        starts = np.r_[0, np.cumsum(lengths[chosen])]
-        return Rows(self.labels[chosen], self.weights[chosen], starts, self.indices[entries], self.values[entries])
+        return self._taken(chosen, np.r_[0, np.cumsum(lengths[chosen])], np.repeat(chosen, lengths))
+
+    def _taken(self, rows: Array | slice, starts: Array, entries: Array | slice) -> "Rows":
+        queries = None if self.queries is None else self.queries[rows]
+        return Rows(self.labels[rows], self.weights[rows], starts, self.indices[entries], self.values[entries], queries)
 
     def lengths(self, picks: Array) -> Array:
         lengths: Array = self.starts[picks + 1] - self.starts[picks]

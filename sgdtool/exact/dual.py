@@ -36,7 +36,10 @@ def minimise_dual(objective: Objective, start: Array, unit: float, seed: int) ->
     store, outputs = objective.store, start.shape[1]
     squares = sum(float(np.vdot(b.dense, b.dense)) + float(b.rows.values @ b.rows.values) for b in store)
     ties = np.maximum((squares or 1) / store.rows / store.weight / SLACK / unit - objective.l2[:, 0], 0)
-    problems = [Dual(objective, start[:, k], k if outputs > 1 else 1, ties, unit, seed) for k in range(outputs)]
+    members = objective.loss.members
+    targets = np.arange(len(members.starts) - 1 if members else max(outputs, 2) * (not objective.loss.regression))
+    positive = np.ascontiguousarray(objective.loss.truth(targets, outputs).T).view(np.uint8)
+    problems = [Dual(objective, start[:, k], positive[k], ties, unit, [seed, k]) for k in range(outputs)]
     while True:
         objective.passes += max(map_ahead(Dual.improve, iter(problems), min(objective.threads, outputs), outputs))
         measure = objective.measure(np.stack([problem.weights() for problem in problems], axis=1), order=0)
@@ -50,8 +53,11 @@ def minimise_dual(objective: Objective, start: Array, unit: float, seed: int) ->
 class Dual:
     """The problem of one output."""
 
-    def __init__(self, objective: Objective, start: Array, positive: int, ties: Array, unit: float, seed: int) -> None:
-        self._store, self._unit, self._rng = objective.store, unit, np.random.default_rng([seed, positive])
+    def __init__(
+        self, objective: Objective, start: Array, positive: Array, ties: Array, unit: float, seed: list[int]
+    ) -> None:
+        """`positive` marks the targets that stand for y = 1 rather than -1. It is empty for a regression."""
+        self._store, self._unit, self._rng = objective.store, unit, np.random.default_rng(seed)
         self.loss, self.positive, self.total_weight = objective.loss, positive, objective.store.weight
         self._l2, self._ties, self.tied = objective.l2[:, 0], ties, np.flatnonzero(ties)
         self.inverses = 1 / (self._l2 + ties)

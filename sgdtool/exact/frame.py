@@ -21,9 +21,8 @@ class Frame:
     def __init__(self, sample: Rows, width: int, bias: str, may_mix: bool) -> None:
         """`sample` is in random order. Under an L1 penalty, features may not be mixed."""
         order = np.arange(len(sample))
-        self._units = units = AutoUnits(centre=bias == "free", one_factor=False)
+        self._units = units = AutoUnits(centre=bias == "free", one_factor=False, keep_far=True)
         units.observe(sample, width, order)
-        units.treat_far_values("kept")
         units.fit_far_values(sample)
         self._bias, self._basis = bias, NO_BASIS
         self.bias_place = len(units.dense)

@@ -28,6 +28,13 @@ class Outcome(NamedTuple):
     excess: float  # an estimate of the share by which the cost is above the least
 
 
+def scores_at(point: Array, batch: Batch) -> Array:
+    width = batch.dense.shape[1]
+    scores: Array = batch.dense @ point[:width]
+    add_products(batch.rows, point[width:], scores)
+    return scores
+
+
 @dataclass
 class Objective:
     store: Store
@@ -51,7 +58,7 @@ class Objective:
         shards = 1 << max(affordable, 1).bit_length() - 1
 
         def shard(first: int) -> tuple[Array, Array]:
-            tally = np.zeros((1 if self.loss.regression else max(point.shape[1], 2), 3))
+            tally = self.loss.empty_tally(point.shape[1])
             sums = np.full(((0, 1, 3)[order], *point.shape), 0.0)
             with np.errstate(all="ignore"):
                 for place in range(first, len(self.store), shards):
@@ -70,9 +77,8 @@ class Objective:
 
     def _add(self, batch: Batch, point: Array, tally: Array, sums: Array) -> None:
         rows, dense, width = batch.rows, batch.dense.astype(np.float64), batch.dense.shape[1]
-        scores = dense @ point[:width]
-        add_products(rows, point[width:], scores)
-        slopes = Judge(self.loss.name, self.loss.parameter, point.shape[1]).tally_rows(scores, rows, tally)
+        scores = scores_at(point, batch._replace(dense=dense))
+        slopes = Judge(self.loss, point.shape[1]).tally_rows(scores, rows, tally)
         factors = [slopes] + [self.loss.curvatures(scores, slopes, rows.labels)] * 2 if len(sums) > 1 else [slopes]
         for place, total in enumerate(sums):
             weighted = factors[place] * rows.weights[:, None]

@@ -56,7 +56,7 @@ class Round:
             self._signs = np.where(point, np.sign(point), -np.sign(pull)) * (l1 > 0)
             moving &= (point != 0) | (np.abs(pull) > l1)
         # Softmax ignores what the classes share, so under L2 alone that stays 0, and has no gradient.
-        self._zero_sum = objective.loss.name == "log" and point.shape[1] > 1 and not l1.any()
+        self._zero_sum = objective.loss.is_softmax(point.shape[1]) and not l1.any()
         self._moving = np.flatnonzero(moving)
         self._scales = diagonal.ravel()[self._moving] ** -0.5
         self.predicted_gain = float(np.square(self._gradient(origin).ravel()[self._moving] * self._scales).sum() / 2)

@@ -28,11 +28,13 @@ class ExactSolver:
         most_passes: int,
         threads: int,
         on_progress: Callable[[Measure], object] = lambda measure: None,
+        held: Array | None = None,
     ) -> tuple[Outcome, int]:
-        """Go on from the last solution. Also returns the passes that it took."""
+        """Go on from the last solution, without the rows that `held` marks. Also returns the passes that it took."""
         settings, loss, multiples = self._settings, self._loss, self.frame.multiples[:, None]
         l2, l1, least_cost = penalty * multiples, (settings.l1 or 0) * multiples**0.5, NEGLIGIBLE * self._constant_loss
-        objective = Objective(self.store, loss, l2, l1, threads, tolerance, most_passes, least_cost, on_progress)
+        store = self.store if held is None else self.store.without(held)
+        objective = Objective(store, loss, l2, l1, threads, tolerance, most_passes, least_cost, on_progress)
         if loss.name in CORNERED_LOSSES:
             outcome = minimise_dual(
                 objective, self._point, self._constant_loss if loss.regression else 1, settings.seed

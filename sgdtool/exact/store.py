@@ -1,16 +1,15 @@
-"""Rows that are passed over many times: in memory as far as they fit, and otherwise replayed from disk."""
+"""The rows that the exact solvers pass over, in batches that stay in cache."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows
-from sgdtool.data.spill import ScratchFile
-from sgdtool.memory import total_memory
+from sgdtool.data.shelf import Shelf
 
 BATCH_CELLS = 1 << 18
-MEMORY_SHARE = 0.25
 
 
 class Batch(NamedTuple):
@@ -22,52 +21,39 @@ class Batch(NamedTuple):
     def cells(self) -> int:
         return self.dense.size + self.rows.entries + len(self.rows)
 
-    def arrays(self) -> list[Array]:
-        rows = self.rows
-        return [self.numbers, self.dense, rows.labels, rows.weights, rows.starts, rows.indices, rows.values]
-
     def picked(self, picks: Array) -> "Batch":
         return Batch(self.numbers[picks], self.dense[picks], self.rows.picked(picks))
 
 
-class Spilled(NamedTuple):
-    offset: int
-    layout: list[tuple[tuple[int, ...], np.dtype[np.generic]]]
-
-
 class Store:
-    """Where a batch is kept does not change any result. Several threads may read at once."""
-
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.rows = self.cells = 0
         self.weight = 0.0
-        self._kept: list[Batch | Spilled] = []
-        self._file: ScratchFile | None = None
-        room = MEMORY_SHARE * total_memory()
+        self._shelf = Shelf()
+        self._held: Array | None = None
         for batch in _regrouped(batches):
             self.rows, self.cells = self.rows + len(batch.rows), self.cells + batch.cells
             self.weight += float(batch.rows.weights.sum(dtype=np.float64))
-            room -= sum(array.nbytes for array in batch.arrays())
-            self._kept.append(batch if room >= 0 else self._spill(batch))
+            self._shelf.append([batch.numbers, batch.dense, *batch.rows.arrays()])
 
     def __len__(self) -> int:
-        return len(self._kept)
+        return len(self._shelf)
 
     def __getitem__(self, place: int) -> Batch:
-        kept = self._kept[place]
-        if isinstance(kept, Batch):
-            return kept
-        assert self._file
-        arrays = [np.empty(shape, dtype) for shape, dtype in kept.layout]
-        self._file.read(arrays, kept.offset)
-        return Batch(arrays[0], arrays[1], Rows(*arrays[2:]))
+        numbers, dense, *arrays = self._shelf[place]
+        rows = Rows(*arrays)
+        if self._held is not None:
+            rows.weights = rows.weights * ~self._held[numbers]
+        return Batch(numbers, dense, rows)
 
     def __iter__(self) -> Iterator[Batch]:
         return (self[place] for place in range(len(self)))
 
-    def _spill(self, batch: Batch) -> Spilled:
-        self._file = self._file or ScratchFile()
-        return Spilled(self._file.append(batch.arrays()), [(array.shape, array.dtype) for array in batch.arrays()])
+    def without(self, held: Array) -> "Store":
+        """A view in which the rows that `held` marks weigh nothing. The others weigh as much as in the whole."""
+        view = copy.copy(self)
+        view._held = held
+        return view
 
 
 def _regrouped(batches: Iterable[Batch]) -> Iterator[Batch]:

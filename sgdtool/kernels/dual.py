@@ -6,6 +6,7 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import fabs
 from cython.cimports.sgdtool.kernels.types import (
+    Bytes,
     Double,
     DoublePointer,
     Doubles,
@@ -36,7 +37,7 @@ class DualSweeper:
     tied: Sizes
     duals: Doubles
     total_weight: Double
-    positive: Double  # the target of the positive class, or -1 for a regression
+    positive: Bytes
     low: Double
     epsilon: Double
     high: Double
@@ -56,7 +57,7 @@ class DualSweeper:
         self.centres, self.tied, self.duals = problem.centres, problem.tied, problem.duals
         self.total_weight, self.random = problem.total_weight, seed
         loss = problem.loss
-        self.positive = -1 if loss.regression else problem.positive
+        self.positive = problem.positive
         if loss.name == "quantile":
             self.low, self.high = -loss.parameter, 1 - loss.parameter
         else:
@@ -138,8 +139,8 @@ def step(self: DualSweeper, row: Size, number: Size, target: Double, share: Doub
     dense: FloatPointer = cython.address(self.dense[row, 0])
     low: Double = self.low
     high: Double = self.high
-    if self.positive >= 0:
-        target, low, high = (1.0, -1.0, 0.0) if target == self.positive else (-1.0, 0.0, 1.0)
+    if self.positive.shape[0]:
+        target, low, high = (1.0, -1.0, 0.0) if self.positive[cython.cast(Size, target)] else (-1.0, 0.0, 1.0)
     sums = cython.declare(Double[8])  # running sums that the compiler can keep in vectors
     at: Size
     lane: Size

@@ -42,7 +42,7 @@ class Learner:
         """It will learn the rows `picks`, with every value times `factor`."""
         self.picks, self.factor, self.wide = picks, factor, solver.table.nbytes > 1 << 20
         recipe = solver.recipe
-        self.judge = Judge(recipe.loss.name, recipe.loss.parameter, len(solver.bias))
+        self.judge = Judge(recipe.loss, len(solver.bias))
         self.eta0, self.power = recipe.eta0, recipe.power
         self.penalty, self.l1, self.penalties = recipe.penalty, recipe.l1, solver.penalties
         self.bias_rate, self.bias_penalty, self.bias_l1 = recipe.bias_rate, recipe.bias_penalty, recipe.bias_l1

@@ -89,9 +89,12 @@ class Judge:
     miss    1 for a wrong class, or a regression's squared residual
     """
 
-    def __init__(self, loss: str, parameter: Double, outputs: Size) -> None:
-        self.kind = LOSSES.index(loss)
-        self.parameter = parameter
+    def __init__(self, loss: Any, outputs: Size) -> None:
+        self.kind = LOSSES.index(loss.name)
+        self.parameter = loss.parameter
+        self.multilabel = loss.members is not None
+        if self.multilabel:
+            self.set_starts, self.set_places = loss.members.starts, loss.members.places
         self.outputs = outputs
         self.scores = np.zeros(outputs)
         self.slopes = np.zeros(outputs)
@@ -100,7 +103,7 @@ class Judge:
     @cython.nogil
     @cython.exceptval(check=False)
     def assess(self, target: Double) -> cython.void:
-        """`target` is the value for a regression, and otherwise the class's position among the sorted labels."""
+        """`target` is a regression's value, a label set's number, or a class's place among the sorted labels."""
         loss: Double
         slope: Double
         sign: Double
@@ -108,6 +111,8 @@ class Judge:
             residual: Double
             self.loss, self.slopes[0], residual = residual_loss(self.kind, self.parameter, self.scores[0], target)
             self.miss = residual * residual
+        elif self.multilabel:
+            judge_label_set(self, cython.cast(Size, target))
         elif self.outputs == 1:
             sign = 2 * target - 1
             self.loss, slope = margin_loss(self.kind, sign * self.scores[0])
@@ -147,7 +152,9 @@ class Judge:
     def count(self, target: Double, weight: Double, tally: DoublePointer) -> cython.void:
         """Assess the row, and add its weight, loss and miss to its class's line of `tally`."""
         self.assess(target)
-        line: DoublePointer = tally + (3 * cython.cast(Size, target) if self.kind < SQUARED else 0)
+        line: DoublePointer = tally + (
+            3 * cython.cast(Size, target) if self.kind < SQUARED and not self.multilabel else 0
+        )
         line[0] += weight
         line[1] += weight * self.loss
         line[2] += weight * self.miss
@@ -184,3 +191,25 @@ class Judge:
                 for k in range(self.outputs):
                     verdicts[row, 2 + k] = self.slopes[k]
         return table
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def judge_label_set(self: Judge, number: Size) -> cython.void:
+    """Each label against its absence. The row is a miss if any is wrong."""
+    loss: Double
+    slope: Double
+    k: Size
+    for k in range(self.outputs):
+        self.slopes[k] = -1
+    for k in range(self.set_starts[number], self.set_starts[number + 1]):
+        if self.set_places[k] >= 0:
+            self.slopes[self.set_places[k]] = 1
+    self.loss = self.miss = 0
+    for k in range(self.outputs):
+        sign: Double = self.slopes[k]
+        loss, slope = margin_loss(self.kind, sign * self.scores[k])
+        self.slopes[k] = sign * slope
+        self.loss += loss
+        self.miss = 1 if (self.scores[k] > 0) != (sign > 0) else self.miss

@@ -57,6 +57,10 @@ class Scan:
     text: Bytes
     indices: Words
     values: Floats
+    label_sets: Flag
+    label_end: Size  # these three are of the current row
+    has_query: Flag
+    query: Word
 
 
 @cython.cfunc
@@ -328,7 +332,12 @@ def any_pairs(scan: Scan, at: Size, first: Size) -> tuple[Size, Size]:
 def read_head(scan: Scan, at: Size, need_label: Flag, weighted: Flag) -> tuple[Size, Double, Double]:
     """What stands before the pairs: where it stopped, the label, and the weight (NaN at a fault)."""
     digit: Size = at + is_sign(scan.text[at])
-    if is_digit(scan.text[digit]) and scan.text[digit + 1] == ord(" ") and is_digit(scan.text[digit + 2]):
+    if (
+        not scan.label_sets
+        and is_digit(scan.text[digit])
+        and scan.text[digit + 1] == ord(" ")
+        and is_digit(scan.text[digit + 2])
+    ):
         # A one-digit label, then a pair. Adding 0.0 turns -0 into 0.
         return digit + 2, (scan.text[digit] - ord("0")) * SIGNS[scan.text[at] == ord("-")] + 0.0, 1
     end: Size = token_end(scan, at)
@@ -337,7 +346,14 @@ def read_head(scan: Scan, at: Size, need_label: Flag, weighted: Flag) -> tuple[S
         colon += 1
     label: Double = 0
     weight: Double = 1
-    if need_label or weighted or colon == end:
+    if scan.label_sets:  # the labels are only found here, and there may be none
+        if colon == end:
+            legal: Flag = is_label_set(scan, at, end) or (not need_label and is_stand_in(scan, at, end))
+            if not legal or scan.text[end] not in b" \t\r\n#":
+                return at, label, NAN
+            scan.label_end = end
+            at = skip_blanks(scan, end)
+    elif need_label or weighted or colon == end:
         label = read_label(scan, at, colon)
         if colon < end:
             weight = read_label(scan, colon + 1, end) if weighted else NAN
@@ -350,14 +366,27 @@ def read_head(scan: Scan, at: Size, need_label: Flag, weighted: Flag) -> tuple[S
         end = token_end(scan, at)
         if memcmp(cython.address(scan.text[at]), b"cost:", 5) == 0:
             weight *= read_label(scan, at + 5, end)
-        elif (
-            memcmp(cython.address(scan.text[at]), b"qid:", 4) != 0 or not at + 4 < end == read_integer(scan, at + 4)[1]
-        ):
+        elif memcmp(cython.address(scan.text[at]), b"qid:", 4) == 0:
+            digits_end: Size
+            scan.query, digits_end = read_integer(scan, at + 4)
+            scan.has_query = True
+            weight = weight if at + 4 < end == digits_end else NAN
+        else:
             weight = NAN
         if not 0 <= weight <= FLT_MAX or scan.text[end] not in b" \t\r\n#":
             return at, label, NAN
         at = skip_blanks(scan, end)
     return at, label, weight
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def is_label_set(scan: Scan, start: Size, end: Size) -> Flag:
+    at: Size = start
+    while at < end and (is_digit(scan.text[at]) or scan.text[at] in b"+-.,"):
+        at += 1
+    return at == end
 
 
 @cython.cfunc
@@ -372,9 +401,12 @@ def is_stand_in(scan: Scan, start: Size, end: Size) -> Flag:
 
 
 def parse(
-    text: Bytes, size: Size, into: Any, lines: Sizes, faults: SizeTable, need_label: Flag, weighted: Flag
+    text: Bytes, size: Size, into: Any, lines: Sizes, notes: SizeTable, faults: SizeTable, reading: Any
 ) -> tuple[Size, Size, Size]:
     """Parse text[:size], which ends with a line end, into the arrays of `into`, with each row's line in `lines`.
+
+    Unless `notes` is empty, it gets a column for each row: where its label set starts and ends, where its pairs end,
+    whether it has a query id, and that id.
 
     Each bad line adds (rows before it, line, line's offset, fault's offset) to `faults`; parsing stops when that
     is full. Lines count from 0. Returns the numbers of rows, lines and faults.
@@ -384,6 +416,9 @@ def parse(
     starts: Sizes = into.starts
     scan: Scan = Scan()
     scan.text, scan.indices, scan.values = text, into.indices, into.values
+    scan.label_sets = reading.label_sets
+    need_label: Flag = reading.need_labels
+    weighted: Flag = reading.weighted
     rows: Size = 0
     line: Size = 0
     bad: Size = 0
@@ -400,6 +435,8 @@ def parse(
                 at += 3
             at = skip_blanks(scan, at)
             if text[at] not in b"\r\n#":
+                label_start: Size = at
+                scan.label_end, scan.has_query, scan.query = at, False, 0
                 at, label, weight = read_head(scan, at, need_label, weighted)
                 entries = -1
                 if weight == weight:
@@ -409,6 +446,9 @@ def parse(
                         at, entries = any_pairs(scan, pairs_start, starts[rows])
                 if entries >= 0:
                     labels[rows], weights[rows], lines[rows] = label, weight, line
+                    if notes.shape[0]:
+                        notes[0, rows], notes[1, rows], notes[2, rows] = label_start, scan.label_end, at
+                        notes[3, rows], notes[4, rows] = scan.has_query, scan.query
                     rows += 1
                     starts[rows] = entries
                 else:

@@ -1,8 +1,11 @@
 """Numbers to text, in any locale and several times faster than printf."""
 
+from typing import Any
+
 import cython
+import numpy as np
 from cython.cimports.libc.math import fabs, floor, isfinite, log10, pow
-from cython.cimports.sgdtool.kernels.types import BytePointer, Bytes, Double, DoubleTable, Size, Word
+from cython.cimports.sgdtool.kernels.types import BytePointer, Bytes, Double, Doubles, Size, Sizes, Word
 
 WIDEST_NUMBER = cython.declare(Size, 24)
 POWERS = cython.declare(Double[16], [10.0**exponent for exponent in range(16)])
@@ -51,20 +54,33 @@ def spell_number(number: Double, out: BytePointer) -> Size:
     return at + 2 + spell_fixed(max(exponent, -exponent), 0, out + at + 2)
 
 
-def spell_table(table: DoubleTable) -> bytearray:
-    """A line for each row, with one space between columns. Whole numbers below 10¹⁵ are exact."""
-    text = bytearray(table.shape[0] * table.shape[1] * WIDEST_NUMBER + 1)
+def spell_lines(numbers: Doubles, ends: Sizes, separators: bytes) -> bytearray:
+    """Line i holds the numbers up to ends[i], with each of `separators` in turn between them.
+
+    Whole numbers below 10¹⁵ are exact.
+    """
+    text = bytearray(numbers.shape[0] * WIDEST_NUMBER + ends.shape[0] + 1)
     out: Bytes = text
+    between: Bytes = bytearray(separators)
     at: Size = 0
-    row: Size
-    k: Size
+    first: Size = 0
+    line: Size
+    place: Size
     with cython.nogil:
-        for row in range(table.shape[0]):
-            for k in range(table.shape[1]):
-                if not isfinite(table[row, k]):
+        for line in range(ends.shape[0]):
+            turn: Size = 0
+            for place in range(first, ends[line]):
+                if not isfinite(numbers[place]):
                     raise OverflowError("a prediction is not finite")
-                at += spell_number(table[row, k], cython.address(out[at + WIDEST_NUMBER]) - WIDEST_NUMBER)
-                out[at] = ord(" ")
+                at += spell_number(numbers[place], cython.address(out[at + WIDEST_NUMBER]) - WIDEST_NUMBER)
+                out[at] = between[turn]
+                turn = turn + 1 if turn + 1 < between.shape[0] else 0
                 at += 1
+            at += ends[line] == first
             out[at - 1] = ord("\n")
+            first = ends[line]
     return text[:at]
+
+
+def spell_table(table: Any, separators: bytes = b" ") -> bytearray:
+    return spell_lines(table.ravel(), np.arange(1, len(table) + 1) * table.shape[1], separators)

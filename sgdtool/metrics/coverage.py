@@ -26,6 +26,11 @@ class Coverage:
         return self._unseen / max(self._entries, 1)
 
     def warning(self) -> str | None:
+        if not (shifted := self.shift_warning()) and self.unseen_share > MUCH_UNSEEN:
+            return f"{self.unseen_share:.0%} of the values are of features that the model never saw, and weigh 0"
+        return shifted
+
+    def shift_warning(self) -> str | None:
         if not self._entries:
             return None
         indices = np.concatenate(self._sample)
@@ -36,8 +41,6 @@ class Coverage:
             vanish = unseen_if_moved < unseen / 10 and unseen > 5 / len(indices) and rank_if_moved < rank + 0.05
             if vanish or (rank_if_moved < rank - 0.5 and len(indices) >= 1000):
                 return f"the indices look one {way} than in training; does one file count from 0 and the other from 1?"
-        if self.unseen_share > MUCH_UNSEEN:
-            return f"{self.unseen_share:.0%} of the values are of features that the model never saw, and weigh 0"
         return None
 
     def _fit(self, indices: Array) -> tuple[float, float]:

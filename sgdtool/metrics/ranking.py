@@ -26,6 +26,8 @@ class Ranking:
 
     def figures(self) -> tuple[float, float, float] | None:
         """AUC, average precision, and the most that binning can have moved the AUC. None if one side is empty."""
+        if not self._parts:
+            return None
         positives, negatives = self._compact()
         pairs = positives.sum() * negatives.sum()
         if not pairs:

@@ -9,17 +9,11 @@ import numpy as np
 from sgdtool.data.rows import Array, Rows
 from sgdtool.kernels.classes import find_classes
 from sgdtool.metrics.ranking import Ranking
-from sgdtool.model.linear import Model
-from sgdtool.tasks import weights_by_class
+from sgdtool.model.linear import Model, weights_by_class
 
 Report = dict[str, Any]
 RANKING_CAPACITY = 1 << 19  # over all classes
 LEAST_RANKING_CAPACITY = 1 << 10  # for each
-
-
-def tally_for(model: Model, ranking: bool = True) -> "Tally":
-    """Without `ranking`, AUC and average precision are left out, which saves sorting the scores."""
-    return RegressionTally(model) if model.loss.regression else ClassTally(model, ranking)
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -28,7 +22,7 @@ def ratio(part: float, whole: float) -> float | None:
 
 class Tally(ABC):
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.loss = model, model.loss
         self.rows = 0
         self._sums = np.zeros(4)  # loss and weight; then the same with class weights
 
@@ -50,11 +44,11 @@ class Tally(ABC):
     def _figures(self) -> Report: ...
 
     def _loss_figures(self) -> Report:
-        loss, cost = ratio(*self._sums[:2]), ratio(*self._sums[2:])
+        loss, cost = (ratio(*self._sums[:2]), ratio(*self._sums[2:])) if self.model.loss_known else (None, None)
         return {"rows": self.rows, "loss": loss, "cost": None if cost is None else cost + self.model.penalty}
 
     def _add_losses(self, scores: Array, targets: Array, weights: Array, class_weights: Array | float) -> None:
-        losses = self.model.loss.assess(scores, targets)[0]
+        losses = self.loss.assess(scores, targets)[0]
         both = weights * class_weights
         self._sums += losses @ weights, weights.sum(), losses @ both, both.sum()
 
@@ -93,7 +87,8 @@ class ClassTally(Tally):
         count, outputs = len(model.classes), len(model.bias)
         self._class_weights = weights_by_class(model.classes, model.class_weights)
         self._confusion = np.zeros((count + 1, count))  # the last row is for labels that the model never saw
-        self._unseen_rows = 0
+        self._calibration = model.calibrated if ranking else None
+        self._unseen_rows, self._log_loss = 0, 0.0
         self._unseen_labels = np.zeros(0)
         capacity = max(RANKING_CAPACITY // outputs, LEAST_RANKING_CAPACITY)
         self._rankings = [Ranking(capacity) for _ in range(outputs * ranking)]
@@ -105,6 +100,9 @@ class ClassTally(Tally):
         self._unseen_rows += len(rows) - int(known.sum())
         self._unseen_labels = np.union1d(self._unseen_labels, rows.labels[~known])[:20]
         self._add_losses(scores[known], targets[known], weights[known], self._class_weights[targets[known]])
+        if self._calibration:
+            losses = self._calibration.log_losses(scores, self.loss.truth(targets, scores.shape[1]))
+            self._log_loss += losses[known] @ weights[known]
         np.add.at(self._confusion, (targets, model.chosen(scores)), weights)
         if len(self._rankings) == 1:
             self._rankings[0].add(scores[:, 0], targets == 1, weights)
@@ -124,6 +122,7 @@ class ClassTally(Tally):
         report = {
             "error": float((total - right.sum()) / total),
             "balanced_error": ratio((1 - recall[actual > 0]).sum(), len(shares)),
+            "log_loss": ratio(self._log_loss, actual.sum()) if self._calibration else None,
             "auc": auc,
             "auc_tolerance": slack,
             "average_precision": average_precision,
@@ -136,6 +135,6 @@ class ClassTally(Tally):
             "unseen_label_rows": self._unseen_rows,
             "unseen_labels": [int(label) for label in self._unseen_labels],
         }
-        if self.model.loss.name == "log":
+        if self.model.loss.name == "log" and self.model.loss_known:
             report["baseline_loss"] = float(shares @ np.log(1 / shares))
         return report

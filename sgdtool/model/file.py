@@ -11,8 +11,10 @@ import numpy as np
 from sgdtool.data.rows import Array
 from sgdtool.errors import SgdtoolError, failing_as, printable
 from sgdtool.losses import Loss
+from sgdtool.model.calibration import LINKS, Calibration
+from sgdtool.model.liblinear import OPENING, read_liblinear
 from sgdtool.model.linear import Model
-from sgdtool.settings import LOSSES
+from sgdtool.settings import CLASSES, KINDS, LOSSES, MULTILABEL, REGRESSION
 from sgdtool.state import nested
 
 FORMAT = "sgdtool-model"
@@ -26,12 +28,16 @@ def write_model(model: Model, stream: BinaryIO) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION,
+        "task": model.kind,
         "loss": model.loss.name,
         "loss_parameter": model.loss.parameter,
         "unit_rows": model.unit_rows,
-        "penalty": model.penalty,
+        "penalty": None if math.isnan(model.penalty) else model.penalty,
+        "loss_known": model.loss_known,
         "class_weights": model.class_weights,
         "weighted": model.weighted,
+        "calibration": model.calibration and model.calibration.as_json(),
+        "never_empty": model.never_empty,
         "pruned": model.pruned,
         "training": model.training,
     }
@@ -60,9 +66,12 @@ def _write_array(array: Array, member: IO[bytes]) -> None:
 def read_model(path: str, with_state: bool = False) -> Model:
     name = printable(path)
     with failing_as(f"cannot read {name}"), open(path, "rb") as stream:
-        if stream.read(2) != b"PK":
+        opening = stream.peek(len(OPENING))
+        if not opening.startswith((b"PK", OPENING)):
             raise SgdtoolError(f"{name}: not a sgdtool model")
         try:
+            if opening.startswith(OPENING):
+                return _checked(read_liblinear(stream))
             with zipfile.ZipFile(stream) as archive:
                 header = json.loads(archive.read(HEADER))
                 if header["format"] != FORMAT:
@@ -87,12 +96,18 @@ def _read_array(archive: zipfile.ZipFile, member: str) -> Array:
 
 
 def _assemble(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
+    fitted = header.get("calibration")
     return Model(
+        kind=header.get("task", CLASSES if len(arrays["classes"]) else REGRESSION),
+        calibration=fitted
+        and Calibration(fitted["link"], float(fitted["slope"]), np.array(fitted["offsets"], np.float64)),
         loss=Loss(header["loss"], float(header["loss_parameter"])),
         unit_rows=bool(header["unit_rows"]),
-        penalty=float(header["penalty"]),
+        penalty=math.nan if header["penalty"] is None else float(header["penalty"]),
+        loss_known=bool(header.get("loss_known", True)),
         class_weights=[(float(label), float(weight)) for label, weight in header["class_weights"]],
         weighted=bool(header["weighted"]),
+        never_empty=bool(header.get("never_empty")),
         pruned=bool(header.get("pruned")),
         training=dict(header["training"]),
         state={},
@@ -103,15 +118,20 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
 def _checked(model: Model) -> Model:
     """The kernels trust these shapes."""
     (classes,), (width,), (clipped,) = model.classes.shape, model.indices.shape, model.clipped.shape
-    outputs = classes if classes > 2 else 1
+    outputs = classes if classes > 2 or model.kind == MULTILABEL else 1
+    fitted = model.calibration
     sound = (
         model.loss.name in LOSSES
-        and (classes == 0 if model.loss.regression else classes > 1)
+        and model.kind in KINDS
+        and model.loss.regression == (model.kind == REGRESSION)
+        and (classes > 1 if model.kind == CLASSES else (classes > 0) == (model.kind == MULTILABEL))
+        and (not fitted or (fitted.link in LINKS and fitted.offsets.shape == (outputs,)))
+        and (not fitted or (0 < fitted.slope < math.inf and np.isfinite(fitted.offsets).all()))
         and (np.diff(model.classes) > 0).all()
         and (model.weights.shape, model.bias.shape, model.bounds.shape) == ((width, outputs), (outputs,), (clipped, 4))
         and ((model.clipped >= 0) & (model.clipped < width)).all()
         and all(np.isfinite(array).all() for array in (model.classes, model.weights, model.bias, model.bounds))
-        and math.isfinite(model.penalty + model.loss.parameter)
+        and math.isfinite(model.loss.parameter)
         and model.scorer.features.count == width
     )
     if not sound:

@@ -12,22 +12,39 @@ from sgdtool.errors import UsageError
 from sgdtool.kernels.gather import normalise_rows
 from sgdtool.kernels.score import replace_outliers, score_rows
 from sgdtool.losses import Loss
+from sgdtool.model.calibration import SIGMOID, SOFTMAX, Calibration
+from sgdtool.settings import CLASSES
 from sgdtool.state import State
+
+
+def link_for(kind: str, outputs: int) -> str:
+    return SOFTMAX if kind == CLASSES and outputs > 1 else SIGMOID
+
+
+def weights_by_class(classes: Array, pairs: Any) -> Array:
+    given = dict(pairs)
+    return np.array([given.get(label, 1.0) for label in classes.tolist()])
 
 
 @dataclass
 class Model:
+    kind: str
     loss: Loss
-    classes: Array  # ascending; empty for a regression
+    classes: Array  # ascending; empty for a regression or a ranker
     indices: Array  # the features seen in training
     weights: Array  # (features, outputs)
     bias: Array
-    clipped: Array  # places in `indices` of the features that had outliers
-    bounds: Array  # for each of them: low, high, and what stands for a value below and above
-    unit_rows: bool
-    penalty: float  # the objective's penalty term, in the space where it applied
-    class_weights: list[tuple[float, float]]
-    weighted: bool  # were the training rows read as label:weight?
+    penalty: float  # the objective's penalty term, in the space where it applied; NaN if it is not known
+    # Places in `indices` of the features that had outliers.
+    # For each: low, high, and what stands for a value below and above.
+    clipped: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    bounds: Array = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    unit_rows: bool = False
+    class_weights: list[tuple[float, float]] = field(default_factory=list)
+    weighted: bool = False  # were the training rows read as label:weight?
+    never_empty: bool = False  # did every multilabel training row have a label?
+    loss_known: bool = True  # or else `loss` is only the nearest of ours to that of another program
+    calibration: Calibration | None = None  # the log loss needs none
     pruned: bool = False  # were features of weight 0 left out? Then one that is missing may well have been seen
     training: dict[str, Any] = field(default_factory=dict)  # how it was made; scoring does not depend on this
     state: State = field(default_factory=dict)  # what --resume needs; read only on request
@@ -50,7 +67,7 @@ class Model:
         )
 
     def values(self, scores: Array) -> Array:
-        """A regression's predictions."""
+        """The predictions of a regression or a ranker."""
         with np.errstate(over="ignore"):
             return np.exp(scores) if self.loss.name == "poisson" else scores
 
@@ -58,20 +75,40 @@ class Model:
         """Each row's class, as a place in `classes`."""
         return (scores[:, 0] > 0).astype(np.int64) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
+    def called(self, scores: Array) -> Array:
+        """A multilabel model's marks: the positive scores, and the largest if a row must have a label."""
+        marks = scores > 0
+        marks[np.arange(len(marks)), scores.argmax(axis=1)] |= self.never_empty
+        return marks
+
+    @staticmethod
+    def best_outputs(scores: Array, count: int) -> Array:
+        """For each row, the places of its largest scores in order. Of those that tie, the earlier comes first."""
+        return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+
     def ranked(self, scores: Array) -> Array:
         """Numbers by which rows can be compared within each column, which the scores of a softmax cannot."""
-        return self.probabilities(scores) if self.loss.name == "log" and scores.shape[1] > 1 else scores
+        softmax = self.kind == CLASSES and self.loss.is_softmax(len(self.bias))
+        return self.probabilities(scores) if softmax else scores
 
-    def require_probabilities(self) -> None:
-        if self.loss.name != "log":
-            raise UsageError(f"probabilities need a model trained with --loss log, and this one's is {self.loss.name}")
+    @property
+    def calibrated(self) -> Calibration | None:
+        """The way to probabilities, if there is one. Under the log loss, class weights only shift the scores."""
+        if self.calibration or self.loss.name != "log" or not len(self.classes):
+            return self.calibration
+        shifts, link = -np.log(weights_by_class(self.classes, self.class_weights)), link_for(self.kind, len(self.bias))
+        return Calibration(link, 1.0, shifts if len(shifts) == len(self.bias) else np.diff(shifts))
+
+    def require_probabilities(self) -> Calibration:
+        if calibration := self.calibrated:
+            return calibration
+        if not len(self.classes):
+            raise UsageError(f"a {'regression' if self.loss.regression else 'ranker'} gives no probabilities")
+        raise UsageError(f"this model of the {self.loss.name} loss was not calibrated, so it gives no probabilities")
 
     def probabilities(self, scores: Array) -> Array:
         """For two classes one column, that of the larger label."""
-        if scores.shape[1] == 1:
-            return np.asarray(np.exp(-np.logaddexp(0, -scores)))
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return self.require_probabilities().probabilities(scores)
 
 
 class Scorer:
@@ -81,18 +118,18 @@ class Scorer:
         self.features = FeatureIndex.of(model.indices)
         self._unit_rows, self._bias = model.unit_rows, model.bias
         self._weights = np.concatenate([model.weights, np.zeros((1, len(model.bias)), np.float32)])
-        self._bounds = None
+        self.bounds = None
         if len(model.clipped):
-            self._bounds = np.tile(np.array([-np.inf, np.inf, 0, 0], np.float32), (len(self._weights), 1))
-            self._bounds[model.clipped] = model.bounds
+            self.bounds = np.tile(np.array([-np.inf, np.inf, 0, 0], np.float32), (len(self._weights), 1))
+            self.bounds[model.clipped] = model.bounds
 
     def score(self, rows: Rows, slots: Array) -> Array:
         """The (rows, outputs) scores, given each entry's slot in `features`."""
-        if self._unit_rows or self._bounds is not None:
+        if self._unit_rows or self.bounds is not None:
             rows = Rows(rows.labels, rows.weights, rows.starts, slots, rows.values.copy())
         if self._unit_rows:
             normalise_rows(rows)
-        if self._bounds is not None:
-            replace_outliers(slots, rows.values, self._bounds)
+        if self.bounds is not None:
+            replace_outliers(slots, rows.values, self.bounds)
         scores: Array = score_rows(rows.starts, slots, rows.values, self._weights, self._bias)
         return scores

@@ -12,9 +12,10 @@ from sgdtool.data.reader import Reading, read_blocks
 from sgdtool.data.rows import Array, Rows
 from sgdtool.data.sources import Source, describe
 from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.labels import spell_label
 from sgdtool.model.linear import Model
 from sgdtool.plots.style import COLOURS, colour, legend_below, panels
-from sgdtool.tasks import spell_label
+from sgdtool.settings import MULTILABEL
 
 MOST_POINTS = 1500  # of each class
 GRID = 160
@@ -91,6 +92,8 @@ def draw_regions(
     first = models[0][1]
     if any(bool(len(model.classes)) != bool(len(first.classes)) for _, model in models):
         raise UsageError("classifiers and regressions cannot share a figure")
+    if any(model.kind == MULTILABEL for _, model in models):
+        raise UsageError("a multilabel model has no one class to colour a region by")
     planes = [Plane.of(sources, features, first) for sources in inputs]
     labels = np.unique(np.concatenate([model.classes for _, model in models] + [plane.labels for plane in planes]))
     for place, axes in enumerate(panels(figure, len(models), columns, (4.6, 4) if len(models) == 1 else (3, 2.7))):

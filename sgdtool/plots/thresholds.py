@@ -7,15 +7,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sgdtool.data.label_sets import LabelSets
 from sgdtool.data.reader import Reading
 from sgdtool.data.rows import Array
 from sgdtool.data.sources import Source, describe
 from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.labels import spell_label, spell_labels
+from sgdtool.metrics.coverage import Coverage
 from sgdtool.metrics.ranking import Ranking
 from sgdtool.model.linear import Model
 from sgdtool.plots.style import COLOURS, GUIDE, colour, legend_below, panels
 from sgdtool.scoring import labelled_scores
-from sgdtool.tasks import spell_label, spell_labels
+from sgdtool.settings import MULTILABEL
 
 CAPACITY = 1 << 16
 MOST_POINTS = 2000  # of a drawn curve
@@ -56,17 +59,23 @@ def _rankings(
         raise UsageError(f"{name} has no classes, so it has no such curve")
     if calibrated:
         model.require_probabilities()
-    binary = len(model.bias) == 1
+    binary = len(model.bias) < len(model.classes)
     labels = [label] if label is not None else model.classes[int(binary) :].tolist()
     if len(labels) > len(COLOURS) or not np.isin(labels, model.classes).all():
         raise UsageError(f"choose one of the classes of {name} with --class: {spell_labels(model.classes)}")
-    rankings = [Ranking(CAPACITY) for _ in labels]
-    for rows, scores in labelled_scores(model, sources, Reading(weighted=model.weighted)):
+    rankings, sets = [Ranking(CAPACITY) for _ in labels], LabelSets()
+    for rows, scores in labelled_scores(
+        model, sources, Reading(weighted=model.weighted), model.kind, sets, Coverage(model.scorer.features)
+    ):
         ranked = model.probabilities(scores) if calibrated else model.ranked(scores)
         if binary:
             ranked = np.c_[calibrated - ranked, ranked]
         for own, ranking in zip(labels, rankings, strict=True):
-            ranking.add(ranked[:, np.searchsorted(model.classes, own)], rows.labels == own, rows.weights.astype("f8"))
+            positive = rows.labels == own
+            if model.kind == MULTILABEL:
+                owners, members = sets.members(rows.labels)
+                positive = np.isin(np.arange(len(rows)), owners[members == own])
+            ranking.add(ranked[:, np.searchsorted(model.classes, own)], positive, rows.weights.astype("f8"))
     for own, ranking in zip(labels, rankings, strict=True):
         yield (name if binary and label is None else f"{name}, class {spell_label(own)}"), ranking
 

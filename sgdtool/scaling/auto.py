@@ -22,11 +22,12 @@ class AutoUnits(Units):
     SAVED = (*Units.SAVED, "common", "one_unit", "safe", "still", "far_losses", "entries_before_review")
     SLOT_LISTS = (*Units.SLOT_LISTS, "still")
 
-    def __init__(self, centre: bool, one_factor: bool) -> None:
+    def __init__(self, centre: bool, one_factor: bool, keep_far: bool = False) -> None:
         super().__init__()
         self.centre = centre  # only a free bias can absorb a centre
         self.one_factor = one_factor
-        self.limit = np.inf if one_factor else FAR
+        self.keep_far = keep_far or one_factor
+        self.limit = np.inf if self.keep_far else FAR
         self.far_rows = np.zeros(0, np.int64)  # of the last window
         self.one_unit = True  # has every feature the shared factor?
         self.far_losses = np.zeros(len(TREATMENTS))  # see training/outliers.py
@@ -71,7 +72,7 @@ class AutoUnits(Units):
 
     def treat_far_values(self, treatment: str) -> None:
         """One of TREATMENTS. Until this is called, far values are dropped."""
-        self.limit, self.substitute = TREATMENTS[treatment]
+        self.limit, self.substitute = TREATMENTS["kept" if self.keep_far else treatment]
         self.plain = self.one_unit and (self.limit == np.inf or not self.clipped.any())
 
     def fit_far_values(self, rows: Rows) -> None:

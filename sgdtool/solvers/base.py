@@ -46,8 +46,7 @@ class Solver(ABC):
         self.penalties = np.zeros(
             0, np.float32
         )  # each feature's multiple of λ, and its square of l1's; empty if all are 1
-        # For each class: the weight of its rows, and their weighted loss and misses from just before their steps.
-        self.tally = np.zeros((1 if recipe.loss.regression else max(len(bias), 2), 3))
+        self.tally = recipe.loss.empty_tally(len(bias))  # from just before each row's step
         self.seen = 0  # the clock: rows learned, less what `rewind` took off
         self.restarted_at = 0  # where the default average begins
 
@@ -81,7 +80,7 @@ class Solver(ABC):
     def change_outputs(self, sources: Array, factors: Array, fresh_bias: Array) -> None:
         """Output k goes on as factors[k] times the old output sources[k]. With a factor of 0 it starts afresh."""
         carried = factors != 0
-        self.tally = np.zeros((max(len(sources), 2), 3))
+        self.tally = self.recipe.loss.empty_tally(len(sources))
         self.bias, self.bias_lag = self.bias[sources] * factors, self.bias_lag[sources] * factors
         if self.recipe.bias_rate:
             self.bias[~carried] = fresh_bias[~carried] + (self.bias - fresh_bias)[carried].mean()

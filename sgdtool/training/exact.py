@@ -10,17 +10,17 @@ import numpy as np
 from sgdtool.data.features import FeatureIndex
 from sgdtool.data.feed import Feed
 from sgdtool.data.rows import Array, Rows, leading
-from sgdtool.data.sources import describe
 from sgdtool.data.windows import Window
 from sgdtool.errors import SgdtoolError
 from sgdtool.exact.frame import Frame
-from sgdtool.exact.objective import Measure
+from sgdtool.exact.objective import Measure, scores_at
 from sgdtool.exact.solver import ExactSolver
 from sgdtool.memory import require_room
 from sgdtool.model.linear import Model
 from sgdtool.scaling.units import Units
 from sgdtool.solvers.dense import NO_BASIS
 from sgdtool.tasks import Task
+from sgdtool.training.calibrating import ENOUGH_ROWS, Calibrator, needs_calibration
 from sgdtool.training.job import Job
 from sgdtool.training.opening import given_penalty, observe, study
 from sgdtool.training.problem import Choice
@@ -30,20 +30,21 @@ from sgdtool.training.summary import describe_sparsity, is_imbalanced, summarise
 
 SMALL_TOLERANCE, LARGE_TOLERANCE, MOST_PASSES = 1e-5, 1e-4, 5000
 TRIAL_TOLERANCE, TRIAL_PASSES = 3e-3, 60
+ROUGH_TOLERANCE = 0.05
 TRIAL_WORK = 2e7  # of one pass over every fold, in the units of Traits.row_work
 SAMPLE_ENTRIES = 2_000_000
 
 
 def train_exactly(job: Job) -> Model:
-    task, features = Task(job.settings, describe(job.sources)), FeatureIndex()
-    with closing(job.feed(features, task.count, [])) as feed:
+    task, features = job.new_task(), FeatureIndex()
+    with closing(job.feed(job.data, features, task.count, [])) as feed:
         return ExactRun(job, task, features, feed).run()
 
 
 class ExactRun:
     def __init__(self, job: Job, task: Task, features: FeatureIndex, feed: Feed) -> None:
         self._job, self._task, self._features, self._feed = job, task, features, feed
-        self._unread = feed.first_epoch(keep=True, count_first=True, regression=job.settings.regression)
+        self._unread = feed.first_epoch(keep=True, count_first=True, strata=task.strata)
         self._first = first = next(self._unread)
         task.balance()
         task.check_complete()
@@ -71,9 +72,11 @@ class ExactRun:
 
         tolerance = settings.tolerance or (SMALL_TOLERANCE if self._feed.small else LARGE_TOLERANCE)
         most = settings.max_passes or MOST_PASSES
+        calibrator = self._calibrator(solver) if job.calibrate and needs_calibration(settings) else None
         (best, excess), passes = solver.solve(self._choice.penalty, tolerance, most, job.threads, report)
         observer.on_last_epoch()
         model = self._model(solver, best)
+        model.calibration = calibrator.fitted() if calibrator else None
         if excess <= tolerance:
             observer.on_note(
                 f"The cost is {best.cost:.8g}, within {tolerance:g} of the least, after {passes:,} passes."
@@ -90,8 +93,23 @@ class ExactRun:
         if settings.l1:
             model = model.without_zeros()
             observer.on_note(describe_sparsity(model, self._features.count))
-        model.training = record.training(self._choice) | {"converged": bool(excess <= tolerance)}
+        model.training = record.training(self._choice, self._features.keys) | {"converged": bool(excess <= tolerance)}
         return model
+
+    def _calibrator(self, solver: ExactSolver) -> Calibrator:
+        """From rough solutions that each leave out a fold. The last is also a good start for the whole."""
+        calibrator, count = Calibrator(self._problem, self._task), solver.store.rows
+        size = max(min(count // FOLDS, calibrator.most_rows), 1)
+        folds = np.random.default_rng([self._job.settings.seed, 3]).permutation(count) // size
+        for fold in range(min(-(-ENOUGH_ROWS // size), FOLDS)):
+            held = folds == fold
+            point = solver.solve(self._choice.penalty, ROUGH_TOLERANCE, TRIAL_PASSES, self._job.threads, held=held)[
+                0
+            ].best.point
+            for batch in solver.store:
+                part = batch.picked(np.flatnonzero(held[batch.numbers]))
+                calibrator.add(scores_at(point, part), part.rows.labels, part.rows.weights)
+        return calibrator
 
     def _scaled(self) -> Iterator[Rows]:
         """Every row, encoded and in the problem's units."""

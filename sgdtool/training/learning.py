@@ -8,7 +8,7 @@ import numpy as np
 
 from sgdtool.data.features import FeatureIndex
 from sgdtool.data.rows import Array, Rows
-from sgdtool.errors import SgdtoolError
+from sgdtool.errors import DivergedError
 from sgdtool.memory import require_room
 from sgdtool.model.linear import Model
 from sgdtool.scaling.auto import AutoUnits
@@ -102,13 +102,18 @@ class Learning:
                 solver.rewind(self._horizon)
             yield count, tally
 
+    @np.errstate(all="ignore")
+    def weights(self) -> tuple[Array, Array]:
+        """And the bias, as they would be saved, in the solver's units."""
+        return self.solver.weights(), self.solver.intercepts()
+
     def model(self, features: FeatureIndex) -> Model:
-        with np.errstate(all="ignore"):
-            weights, bias = self.solver.weights(), self.solver.intercepts()
+        weights, bias = self.weights()
         model = self.problem.model(self.task, features.first_keys(len(weights)), weights, bias, self.choice.penalty)
         if model is None:
             raise self._diverged()
-        model.classes = self.classes  # the task may have counted further
+        if len(model.classes):
+            model.classes = self.classes  # the task may have counted further
         return model
 
     def prune(self, model: Model) -> Model:
@@ -124,7 +129,7 @@ class Learning:
         """Fail if the weights are finite but absurd on these rows."""
         picks, loss = order[: self._check_rows], self.problem.loss
         with np.errstate(all="ignore"):
-            scores = self.problem.scores(self.solver.weights(), self.solver.intercepts(), rows, picks)
+            scores = self.problem.scores(*self.weights(), rows, picks)
             own, *constants = (
                 float(loss.assess(candidate, rows.labels[picks])[0] @ rows.weights[picks])
                 for candidate in (scores, np.tile(self.problem.start, (len(picks), 1)), np.zeros_like(scores))
@@ -136,7 +141,7 @@ class Learning:
     def _timid(self, rows: Rows, picks: Array) -> bool:
         """Would larger scores clearly lower the cost on these unlearned rows? Then the weights lag behind the data."""
         problem = self.problem
-        weights, bias = self.solver.weights(), self.solver.intercepts()
+        weights, bias = self.weights()
         scores = problem.scores(weights, bias, rows, picks)
         targets, row_weights = rows.labels[picks], rows.weights[picks]
         # Stretching about the curvature-weighted mean cannot stand in for a change of bias.
@@ -149,7 +154,7 @@ class Learning:
         price = (BOLDER**2 - 1) * problem.penalty_term(weights, bias, self.choice.penalty)
         return bool(gains.mean() - price > gains.std() / np.sqrt(len(gains)))
 
-    def _diverged(self) -> SgdtoolError:
+    def _diverged(self) -> DivergedError:
         settings = self.problem.settings
         remedies = [
             remedy
@@ -161,4 +166,4 @@ class Learning:
             if applies
         ]
         advice = f"try {' or '.join(remedies)}" if remedies else "the values, targets or penalty may be too extreme"
-        return SgdtoolError(f"training diverged with a step of {self.solver.recipe.eta0:g}; {advice}")
+        return DivergedError(f"training diverged with a step of {self.solver.recipe.eta0:g}; {advice}")

@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 
 from sgdtool.data.features import FeatureIndex
 from sgdtool.data.feed import SortedLateError
 from sgdtool.data.rows import Array, Rows
-from sgdtool.data.sources import Prefix, describe
+from sgdtool.data.sources import Prefix
 from sgdtool.data.windows import Window
 from sgdtool.errors import UsageError
 from sgdtool.model.linear import Model
 from sgdtool.settings import BALANCED
-from sgdtool.tasks import Task
 from sgdtool.training import resume
+from sgdtool.training.calibrating import Calibrator, needs_calibration
 from sgdtool.training.checkpoint import Place, Trail, digest_of, other_input
 from sgdtool.training.job import Job
 from sgdtool.training.learning import Learning
 from sgdtool.training.opening import begin, observe
 from sgdtool.training.record import Record
+from sgdtool.training.search import Trials
+from sgdtool.training.stopping import HeldOut, Watch
 from sgdtool.training.summary import closing_notes, closing_warnings, describe_sparsity, is_imbalanced, summarise
 
 
@@ -43,7 +45,7 @@ def train(job: Job) -> Model:
 class Training:
     def __init__(self, job: Job, count_first: bool) -> None:
         settings, resumed = job.settings, job.resumed
-        self._job, self._task = job, Task(settings, describe(job.sources))
+        self._job, self._task = job, job.new_task()
         self._restored = resumed and resume.restore_learning(resumed, settings, self._task)
         self._features = FeatureIndex.of(resumed.indices) if resumed else FeatureIndex()
         self._record = Record(job, self._task)
@@ -51,7 +53,14 @@ class Training:
         self._probed = True
         self._read: list[Prefix] = []
         self._rows = self._since_checkpoint = self._epochs = 0
-        self._feed = job.feed(self._features, self._count, self._read)
+        data, self._watch = job.data, None
+        if stopping := job.stopping:
+            if not (held := stopping.validation):
+                data = HeldOut(data, stopping.share)
+                held = data.held
+            self._watch = Watch(held, stopping.patience)
+        self._calibrator: Calibrator | None = None
+        self._feed = job.feed(data, self._features, self._count, self._read)
 
         place = resume.checkpoint_place(resumed) if resumed else None
         if place and place.first_digest != self.first_digest:
@@ -78,11 +87,23 @@ class Training:
             later = ((window, feed.order(window.rows)) for window in (windows if epoch == 1 else feed.later_epoch()))
             self._epoch(learning, chain([(first, order)], later) if epoch == 1 else later, epoch)
             if not self._trail.passed_over_last:
-                self._record.end_epoch(epoch, self._rows, partial(learning.model, self._features))
+                current = cache(partial(learning.model, self._features))
+                watched = self._watch.measure(epoch, learning, current()) if self._watch else {}
+                self._record.end_epoch(epoch, self._rows, current, watched)
+            if self._watch and self._watch.run_out(epoch):
+                break
         if self._trail.passed_over_last:
             raise other_input()
         job.observer.on_last_epoch()
+        if self._watch and self._watch.best:
+            learning = self._watch.best
+            self._epochs = self._record.kept_epoch = self._watch.best_epoch
+            job.observer.on_note(f"Keeping the weights of epoch {self._epochs}, which did best on the held-out rows.")
         model = learning.model(self._features)
+        if self._calibrator and feed.small and not job.resumed:
+            rows = self._task.encode(first.rows)
+            trials = Trials(learning.problem, rows, [], job.threads)
+            self._calibrator.cross_fit(rows, lambda picks: trials.stepwise_fit(picks, self._epochs)(learning.choice))
         if feed.small and not job.settings.epochs and self._epochs > 1:
             learning.as_after_one_pass()
         if job.settings.l1:
@@ -107,8 +128,8 @@ class Training:
         return self._feed.first_epoch(
             keep=several,
             count_first=self._count_first,
-            regression=settings.regression,
-            can_reread=all(source.can_reread for source in self._job.sources) and (not place or place.from_scratch),
+            strata=self._task.strata,
+            can_reread=self._job.data.can_reread and (not place or place.from_scratch),
         )
 
     def _begin(self, first: Window, order: Array) -> tuple[Learning, int]:
@@ -124,6 +145,8 @@ class Training:
             learning, plan = begin(job.settings, task, first, order, job.threads, feed.small)
             self._probed = plan.probed
             epochs, summary = plan.epochs, summarise(learning.problem, task, plan, feed)
+        if job.calibrate and needs_calibration(job.settings):
+            self._calibrator = Calibrator(learning.problem, task, job.resumed)
         job.observer.on_plan(summary, epochs, is_imbalanced(task))
         return learning, epochs
 
@@ -141,13 +164,15 @@ class Training:
             learning.keep_up(rows, window.shifted)
             if unobserved:
                 learning.review_outliers(rows)
+            if unobserved and self._calibrator:
+                self._calibrator.before_window(learning.weights, rows, order, solver.seen)
             if not self._from_scratch:
                 learning.dilute_penalty()
             for count, tally in learning.learn(rows, order, raise_step, self._record.rows_to_next_point):
                 self._record.add_rows(count, tally, partial(learning.model, self._features))
             if replayed:
                 job.observer.on_rows(len(rows), self._rows)
-            if window.last and last_epoch:
+            if window.last and (last_epoch or self._watch):
                 task.check_complete()
                 learning.check_sound(rows, order)
             else:
@@ -162,7 +187,7 @@ class Training:
         """Hand one over, if it is due after `rows` more."""
         self._since_checkpoint += rows
         due = self._job.checkpoint_rows and self._since_checkpoint >= self._job.checkpoint_rows
-        if due and len(learning.classes) != 1:
+        if due and (len(learning.classes) != 1 or self._job.settings.multilabel):
             self._since_checkpoint = 0
             model = self._completed(learning.model(self._features), learning, [])
             place = Place(
@@ -177,6 +202,7 @@ class Training:
             self._job.save_checkpoint(model)
 
     def _completed(self, model: Model, learning: Learning, read: list[Prefix]) -> Model:
-        model.training = self._record.training(learning.choice)
+        model.calibration = self._calibrator.fitted() if self._calibrator else None
+        model.training = self._record.training(learning.choice, self._features.keys)
         model.state = resume.state_for(learning, self._learned_before + read)
         return model

@@ -25,6 +25,9 @@ class Observer:
     def on_rows(self, count: int, total: int) -> None:
         """`count` more rows were replayed, of the `total` in this epoch."""
 
+    def on_fits(self, count: int) -> None:
+        """`count` more candidates were fitted to a fold; 0 when a search begins."""
+
     def on_epoch(self, figures: dict[str, float]) -> None:
         """An epoch has ended."""
 

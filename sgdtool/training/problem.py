@@ -44,7 +44,9 @@ def units_for(settings: Settings) -> Units:
         return Units()
     if settings.scale == "auto":
         # One step size shrinks all weights alike, so it can penalise them as written only if they have one factor.
-        return AutoUnits(free_bias, one_factor=settings.penalty_as_written and settings.one_step_size)
+        return AutoUnits(
+            free_bias, one_factor=settings.penalty_as_written and settings.one_step_size, keep_far=settings.rank
+        )
     if settings.scale in ("none", "unit"):
         return Units(unit_rows=settings.scale == "unit")
     return WhiteUnits() if settings.scale == "whiten" else NamedUnits(settings.scale, free_bias)
@@ -61,8 +63,10 @@ class Problem:
     @classmethod
     def study(cls, settings: Settings, task: Task, units: Units, rows: Rows, sample: Array) -> "Problem":
         """`rows` are encoded, `units` has observed them, and `sample` picks those that may be looked at."""
+        if not task.outputs:
+            task.check_complete()
         picked = replace(rows, labels=rows.labels[sample], weights=rows.weights[sample])
-        loss = Loss.chosen(settings, picked.labels)
+        loss = Loss.chosen(settings, picked.labels, task.members)
         start = task.constant(loss, picked)
         require_room(units.width, len(task.classes))
         return cls(settings, units, loss, Traits.of(rows, sample, units, loss, start), start)
@@ -154,8 +158,9 @@ class Problem:
         if not (np.isfinite(weights).all() and np.isfinite(bias).all() and np.isfinite(penalty)):
             return None
         return Model(
-            loss=self.loss,
-            classes=task.classes,
+            kind=self.settings.kind,
+            loss=replace(self.loss, members=None),
+            classes=task.classes[:0] if self.settings.rank else task.classes,
             indices=keys[: len(weights)],
             weights=np.ascontiguousarray(weights),
             bias=bias,
@@ -164,6 +169,7 @@ class Problem:
             unit_rows=self.units.unit_rows,
             penalty=penalty,
             class_weights=task.class_weights,
+            never_empty=task.never_empty,
             weighted=self.settings.weighted,
         )
 

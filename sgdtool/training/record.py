@@ -1,12 +1,13 @@
 """The figures of a run: told to its observer, and kept in its model."""
 
 import time
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 from sgdtool.data.rows import Array
 from sgdtool.model.linear import Model
+from sgdtool.scoring import evaluate_stored
 from sgdtool.tasks import Task
 from sgdtool.training.figures import Progressive
 from sgdtool.training.job import Job
@@ -25,6 +26,7 @@ class Record:
         self._history: list[dict[str, float]] = list(earlier.get("history", ()))
         self._curve: list[dict[str, float]] = list(earlier.get("curve", ()))
         self._learned = int(earlier.get("rows_learned", 0))
+        self.kept_epoch: int | None = None  # if it was not the last
         self._epoch, self._stretch = Progressive(task), Progressive(task)
 
     def rows_to_next_point(self) -> int:
@@ -36,21 +38,24 @@ class Record:
         self._epoch.add(tally)
         self._stretch.add(tally)
         if due:
-            self._add_point(self._tested(model) if self._job.curve and len(self._task.classes) != 1 else {})
+            self._add_point(self._tested(model) if self._job.curve and not self._task.lacks_a_class else {})
 
-    def end_epoch(self, epoch: int, rows: int, model: Callable[[], Model]) -> None:
+    def end_epoch(self, epoch: int, rows: int, model: Callable[[], Model], more: Mapping[str, float] = {}) -> None:
         tested = self._tested(model)
-        figures, self._epoch = self._epoch.figures() | tested, Progressive(self._task)
+        figures, self._epoch = self._epoch.figures() | dict(more) | tested, Progressive(self._task)
         seconds = time.perf_counter() - self._job.began
         self._job.observer.on_epoch({"epoch": epoch, "rows": rows, "seconds": seconds} | figures)
         self._history.append({"epoch": epoch, "rows": rows} | figures)
         self._add_point(tested)
 
-    def training(self, choice: Choice) -> dict[str, Any]:
-        """As in `Model.training`."""
+    def training(self, choice: Choice, keys: Array) -> dict[str, Any]:
+        """As in `Model.training`. `keys` are the features that were met, before any is pruned."""
+        earlier = self._job.resumed.training if self._job.resumed else {}
         return {
-            "settings": asdict(self._job.settings),
-            "chosen": {"eta0": choice.eta0, "lambda": choice.penalty},
+            "settings": asdict(replace(self._job.settings, epochs=None) if self._job.stopping else self._job.settings),
+            "chosen": {"eta0": choice.eta0, "lambda": choice.penalty, "epoch": self.kept_epoch},
+            "features_seen": max(len(keys), earlier.get("features_seen", 0)),
+            "least_index": min(int(keys.min(initial=2**64 - 1)), earlier.get("least_index", 2**64)),
             "rows_learned": self._learned,
             "history": self._history[-KEPT:],
             "curve": self._curve[-KEPT:],
@@ -64,5 +69,9 @@ class Record:
         self._curve.append(point)
 
     def _tested(self, model: Callable[[], Model]) -> dict[str, float]:
-        report = self._job.test.report(model()) if self._job.test else {}
-        return {f"test_{key}": report[key] for key in ("loss", "error", "balanced_error") if key in report}
+        report = evaluate_stored(model(), self._job.test, ranking=False) if self._job.test else {}
+        return {
+            f"test_{key}": report[key]
+            for key in ("loss", "error", "balanced_error", "micro_f1", "ndcg_at_10")
+            if key in report
+        }

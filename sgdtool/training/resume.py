@@ -28,6 +28,8 @@ def trusting_state() -> Iterator[None]:
     """Checksums catch damage, so this is for a file that was put together by other means."""
     try:
         yield
+    except SgdtoolError:
+        raise
     except (KeyError, ValueError, TypeError, IndexError) as error:
         raise SgdtoolError(f"the model's training state is not whole ({error!r})") from error
 
@@ -35,6 +37,8 @@ def trusting_state() -> Iterator[None]:
 def resumed_settings(model: Model, given: Mapping[str, Any]) -> Settings:
     """The stored settings, with those `given` that may differ from run to run."""
     with trusting_state():
+        if "liblinear" in model.training:
+            raise UsageError("a model from LIBLINEAR cannot be resumed")
         stored = model.training["settings"]
         if stored["algorithm"] == "exact":
             raise UsageError("a model from -a exact cannot be resumed; train again on all the rows")
@@ -69,6 +73,10 @@ def learned_sources(model: Model) -> list[Prefix]:
         return [Prefix(*record) for record in model.state["sources"].tolist()]
 
 
+def traits_of(model: Model) -> Traits:
+    return Traits(**values_in(part_of(model.state, "traits"), TRAITS))
+
+
 def state_for(learning: Learning, sources: list[Prefix]) -> State:
     problem = learning.problem
     return {"sources": np.array(sorted(set(sources)), np.uint64).reshape(-1, 3)} | nested(
@@ -87,12 +95,13 @@ def restore_learning(model: Model, settings: Settings, task: Task) -> Learning:
         state, units = model.state, units_for(settings)
         task.restore(part_of(state, "task"))
         units.restore(part_of(state, "units"))
-        traits = Traits(**values_in(part_of(state, "traits"), TRAITS))
         basis = Basis(**values_in(part_of(state, "basis"), BASIS))
-        problem = Problem(settings, units, model.loss, traits, state["run/start"])
+        problem = Problem(
+            settings, units, replace(model.loss, members=task.members), traits_of(model), state["run/start"]
+        )
         chosen = model.training["chosen"]
         learning = Learning(problem, task, Choice(chosen["eta0"], chosen["lambda"], basis))
-        learning.classes = model.classes
+        learning.classes = task.classes if settings.rank else model.classes
         learning.solver.recipe = replace(learning.solver.recipe, eta0=float(state["run/eta0"]))
         learning.solver.restore(part_of(state, "solver"))
         width = len(basis.slots)

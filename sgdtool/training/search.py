@@ -14,7 +14,7 @@ import numpy as np
 
 from sgdtool.data.parallel import map_ahead
 from sgdtool.data.rows import Array, Rows
-from sgdtool.settings import PENALISED
+from sgdtool.settings import PENALISED, Settings
 from sgdtool.solvers.dense import Basis
 from sgdtool.training.problem import Choice, Problem
 
@@ -76,6 +76,15 @@ def make_plan(
     return Plan(trials.tune_steps(start, trials.training_cost(min(epochs, affordable))), epochs)
 
 
+def fold_picks(settings: Settings, rows: Rows, count: int) -> list[Array]:
+    """The first `count` of five folds. Each has its share of every label, or for a ranker whole runs of pairs."""
+    if settings.rank:  # pairs of one query have rows in common
+        return np.array_split(np.arange(len(rows)), FOLDS)[:count]
+    shuffled = np.random.default_rng([settings.seed, 1]).permutation(len(rows))
+    by_label = shuffled[np.argsort(rows.labels[shuffled], kind="stable")]
+    return [np.sort(by_label[fold::FOLDS]) for fold in range(count)]
+
+
 def rounded(number: float) -> float:
     """Short enough to print in full, so that it can be passed back."""
     return float(f"{number:.2g}")
@@ -110,7 +119,7 @@ class Trials:
         fitter: Callable[[Array, int], Fit] | None = None,
     ) -> None:
         """`fitter` makes the way to fit some rows in so many epochs, if that is not the problem's own solver."""
-        self._fitter = fitter or self._stepwise_fit
+        self._fitter = fitter or self.stepwise_fit
         self._problem, self._rows, self._bases, self._threads = problem, rows, bases, threads
         self._settings = problem.settings
         self._steepest = rounded(problem.steepest_step(rows))
@@ -168,10 +177,8 @@ class Trials:
         return lambda choice: self._fit_and_measure(choice, fit, every, with_penalty=True)
 
     def held_out_loss(self, folds: int, epochs: int) -> Callable[[Choice], float]:
-        """Cross-validation on the first `folds` of five, each of which has its share of every label."""
-        shuffled = np.random.default_rng([self._settings.seed, 1]).permutation(len(self._rows))
-        by_label = shuffled[np.argsort(self._rows.labels[shuffled], kind="stable")]
-        held = [np.sort(by_label[fold::FOLDS]) for fold in range(folds)]
+        """Cross-validation on the first `folds` of five."""
+        held = fold_picks(self._settings, self._rows, folds)
         fits = [self._fitter(np.delete(np.arange(len(self._rows)), picks), epochs) for picks in held]
 
         def measure(choice: Choice) -> float:
@@ -181,7 +188,7 @@ class Trials:
 
         return measure
 
-    def _stepwise_fit(self, picks: Array, epochs: int) -> Fit:
+    def stepwise_fit(self, picks: Array, epochs: int) -> Fit:
         order = self._order(picks, epochs)
 
         def fit(choice: Choice) -> tuple[Array, Array]:

@@ -6,10 +6,11 @@ import numpy as np
 
 from sgdtool.data.feed import Feed
 from sgdtool.data.order import Strata
+from sgdtool.labels import spell_labels
 from sgdtool.model.linear import Model
 from sgdtool.scaling.units import Units
-from sgdtool.settings import LOSS_OPTIONS, PENALISED, Settings
-from sgdtool.tasks import Task, spell_labels
+from sgdtool.settings import CLASSES, LOSS_OPTIONS, MULTILABEL, PENALISED, RANK, Settings
+from sgdtool.tasks import Task
 from sgdtool.training.problem import Problem
 from sgdtool.training.search import Plan
 
@@ -17,15 +18,21 @@ IMBALANCED = 0.8  # with this share in one class, a low error says little
 
 
 def is_imbalanced(task: Task) -> bool:
-    return len(task.classes) > 1 and bool(task.totals.max() > IMBALANCED * task.totals.sum())
+    return len(task.totals) > 1 and bool(task.totals.max() > IMBALANCED * task.totals.sum())
 
 
 def summarise(problem: Problem, task: Task, plan: Plan, feed: Feed) -> list[str]:
     settings, choice = problem.settings, plan.choice
-    rows = f"{task.rows:,} rows" if feed.counted else f"First {task.rows:,} rows"
+    rows = f"{'First ' * (not feed.counted)}{task.rows:,} {'pairs' if settings.rank else 'rows'}"
     if feed.sorted_from is not None:
         rows += ", sorted, so shuffled on disk"
-    kind = "regression" if settings.regression else f"{len(task.classes)} class{'es' * (len(task.classes) > 1)}"
+    count = len(task.classes)
+    kinds = {
+        CLASSES: f"{count} class{'es' * (count > 1)}",
+        MULTILABEL: f"{count} label{'s' * (count > 1)}",
+        RANK: "ranking",
+    }
+    kind = kinds.get(settings.kind, settings.kind)
     penalty = "--scaled-lambda" if settings.scale == "auto" and not settings.penalty_as_written else "--lambda"
     options = [f"-a {settings.algorithm}", f"--loss {settings.loss}"]
     if settings.loss in LOSS_OPTIONS:
@@ -57,11 +64,11 @@ def closing_warnings(settings: Settings, task: Task, feed: Feed, resumed: Model 
             f"the labels shift after row {feed.sorted_from:,}, and the rows before could not be read again; "
             "the model would be better from a file, or with --epochs 2"
         )
-    if resumed and len(task.classes) > len(resumed.classes):
+    if resumed and not settings.rank and len(task.classes) > len(resumed.classes):
         added = spell_labels(task.classes[~np.isin(task.classes, resumed.classes)])
         yield f"the model had the classes {spell_labels(resumed.classes)}, and now also has {added}"
     labels = feed.first.rows.labels
-    if not (resumed or settings.shuffle or settings.regression) and len(labels) >= 100:
+    if not (resumed or settings.shuffle) and settings.kind == CLASSES and len(labels) >= 100:
         changes = np.count_nonzero(labels[1:] != labels[:-1])
-        if changes < len(task.classes) and not Strata(labels, regression=False).mixed(labels):
+        if changes < len(task.classes) and not Strata().mixed(labels):
             yield "the rows look sorted by label, and their order was kept, so the model favours the last class"

@@ -29,7 +29,9 @@ class Traits:
     def of(cls, rows: Rows, sample: Array, units: Units, loss: Loss, constant: Array) -> "Traits":
         outputs = len(constant)
         few = sample[: SAMPLE_SCORES // outputs]
-        extra = np.arange(0 if loss.regression else max(outputs, 2))  # a row of each class, as a rare one may be absent
+        extra = np.arange(
+            0 if loss.regression or loss.members else max(outputs, 2)
+        )  # a row of each class, as a rare one may be absent
         targets, weights = np.r_[rows.labels[few], extra], np.r_[rows.weights[few], np.ones(len(extra))]
         losses, _, slopes = loss.assess(np.tile(constant, (len(targets), 1)), targets)
         squares = np.square(slopes).sum(axis=1) * weights**2

@@ -1,0 +1,1 @@
+"""Choosing settings by cross-validation, or on a validation file."""

@@ -1,0 +1,71 @@
+"""A search from start to end: parse once, race the candidates, and train the winner on all the rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.gates import check_keys
+from sgdtool.inputs import Input, Stored
+from sgdtool.model.linear import Model
+from sgdtool.runs import held_rows
+from sgdtool.settings import CLASSES, MULTILABEL, RANK, REGRESSION
+from sgdtool.training.job import Job
+from sgdtool.training.loop import train
+from sgdtool.training.observer import Observer
+from sgdtool.training.search import FOLDS
+from sgdtool.tuning.folds import split_folds
+from sgdtool.tuning.race import Candidate, Race
+from sgdtool.tuning.space import Space
+
+DEFAULT_METRICS = {CLASSES: "log_loss", REGRESSION: "rmse", MULTILABEL: "micro_f1", RANK: "ndcg_at_10"}
+MOST_REFINEMENTS = 8
+
+
+@dataclass
+class Outcome:
+    metric: str
+    folds: int  # 1 for a validation file
+    ranked: list[Candidate]
+    model: Model
+
+
+def tune(
+    data: Input,
+    given: Mapping[str, Any],
+    metric: str | None,
+    folds: int | None,
+    validation: Input | None,
+    threads: int,
+    observer: Observer,
+) -> Outcome:
+    if folds is not None and (validation or folds < 2):
+        raise UsageError("--folds must be 2 or more, and does not go with --validation")
+    space = Space(given, metric)
+    first = min(space.grid, key=lambda settings: settings.loss != "poisson")  # which allows the fewest labels
+    metric = (metric or DEFAULT_METRICS[first.kind]).replace("@", "_at_")
+    check_keys([metric], first.kind, merits_only=True)
+    held = held_rows(validation, first) if validation else None
+    observer.on_reading(data.sources, first)
+    rows = Stored.of(data, first, queries=True)
+    if not rows.count:
+        raise SgdtoolError(f"{data.name}: no rows")
+    splits = [(rows, held)] if held else split_folds(rows, folds or FOLDS, first)
+
+    race = Race(splits, metric, held.count if held else rows.count / len(splits), threads, lambda: observer.on_fits(1))
+    observer.on_fits(0)
+    race.run(space.opening(rows))
+    # Each loss is refined once, as a coarse grid may have missed its best. After that only the leader is.
+    leaders = {
+        candidate.settings.loss: candidate for candidate in reversed(race.ranked()) if len(candidate.figures) > 1
+    }
+    race.run(near for leader in leaders.values() for near in space.neighbours(leader.settings))
+    for _ in range(MOST_REFINEMENTS):
+        if not race.run(space.neighbours(race.ranked()[0].settings)):
+            break
+    ranked = race.ranked()
+    model = train(Job(rows, ranked[0].settings, threads))
+    if not first.epochs and len(space.grid) < len(ranked):
+        # The epochs were only to converge, and a resumed run should not repeat them.
+        model.training["settings"] = vars(replace(ranked[0].settings, epochs=None))
+    return Outcome(metric, len(splits), ranked, model)
