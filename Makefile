@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard sgdtool/kernels/*.py sgdtool/kernels/*.pxd)
 
-.PHONY: demo test test-checked test-package lint bench studies data clean
+.PHONY: demo test test-checked test-package lint bench studies options data clean
 
 demo: .venv/built
 	mkdir -p build
@@ -35,6 +35,9 @@ bench: .venv/built .venv/with-bench
 studies: .venv/built .venv/with-plot
 	$(BIN)/python scripts/studies/averaging.py $(STUDIES)
 	$(BIN)/python scripts/studies/svm_and_network.py $(STUDIES)
+
+options: .venv/built
+	$(BIN)/python scripts/write_options.py >docs/options.md
 
 data: .venv/built .venv/with-test
 	$(BIN)/python scripts/write_data.py data

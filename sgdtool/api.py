@@ -4,10 +4,12 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from sgdtool import scoring
 from sgdtool.data.parallel import default_threads
@@ -145,7 +147,10 @@ def train(
             raise UsageError("`classes` is for a classifier, and holds two integers or more")
     stop_early(job, None if validation is None else _aside(validation), holdout, patience)
     job.test = None if test is None else held_rows(_aside(test), chosen)
-    return Model(loop.train(job))
+    if chosen.algorithm == "exact":
+        import_module("scipy.optimize")  # its own BLAS must be loaded for the limit to reach it
+    with threadpool_limits(1, "blas"):  # more would compete with our threads, and round by the number of cores
+        return Model(loop.train(job))
 
 
 def load(path: Path) -> Model:
@@ -183,7 +188,8 @@ def read_svmlight(
 ) -> tuple[Any, ...]:
     """A float32 CSR matrix whose column j is the feature with index j, and the labels.
 
-    `weights` and `queries` each add an array to the result. `n_features` sets the number of columns.
+    `weights` and `queries` each add an array to the result; a row with no qid has 2⁶⁴ - 1.
+    `n_features` sets the number of columns.
     """
     reading = Reading(
         weighted=weights and not multilabel, label_sets=multilabel, notes=multilabel or queries, threads=threads

@@ -13,12 +13,16 @@ from sgdtool.data.rows import Array
 from sgdtool.data.windows import LARGE
 from sgdtool.settings import CLASS_LOSSES, REGRESSION_LOSSES
 
+PLANNING_ROWS = 1000
 MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float32, np.float64]}
 
 
 class _Linear(BaseEstimator):
     model_: Model
     _LOSSES: tuple[str, ...]
+    # A few rows say little about units and steps. So `partial_fit` keeps them, and starts again as they double.
+    _early: list[tuple[Any, Array, Array]] | None = None
+    _planned_on = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -55,6 +59,7 @@ class _Linear(BaseEstimator):
         if x.shape[0] <= LARGE.rows and x.size <= LARGE.entries and self.shuffle is not False and not self.half_life:
             x, targets, weights = _canonical(x, targets, weights)
         self.model_ = train(x, targets, weights=weights, **self._settings())
+        self._early = None
         return self
 
     def _partial_fit(self, x: Any, targets: Array, sample_weight: Any, classes: Array | None) -> Self:
@@ -62,6 +67,21 @@ class _Linear(BaseEstimator):
         if settings["algorithm"] == "exact":
             raise ValueError("algorithm='exact' needs all the rows at once; use fit")
         model = getattr(self, "model_", None)
+        if model is None:
+            self._early, self._planned_on = [], 0
+        if self._early is not None:
+            self._early.append(
+                (
+                    sparse.csr_array(x, copy=True),
+                    targets.copy(),
+                    np.ones(len(targets)) if weights is None else weights.copy(),
+                )
+            )
+            parts = list(zip(*self._early, strict=True))
+            if (count := sum(map(len, parts[1]))) >= 2 * self._planned_on:
+                x, targets, weights = sparse.vstack(parts[0], "csr"), np.concatenate(parts[1]), np.concatenate(parts[2])
+                model, self._planned_on = None, count
+                self._early = self._early if count < PLANNING_ROWS else None
         self.model_ = train(x, targets, weights=weights, classes=classes, resume=model, **settings | {"epochs": 1})
         return self
 

@@ -77,14 +77,14 @@ class Matrix(Input):
         super().__init__(NAME)
         self._x, self._y = x, y
         self._weights = None if weights is None else np.asarray(weights, np.float32)
-        self._queries = None if queries is None else np.unique(queries, return_inverse=True)[1].astype(np.uint64) + 1
-        if any(len(column) != np.shape(x)[0] for column in (y, weights, queries) if column is not None):
+        self._queries = None if queries is None else np.unique(queries, return_inverse=True)[1].astype(np.uint64)
+        if any(_length(column) != np.shape(x)[0] for column in (y, weights, queries) if column is not None):
             raise SgdtoolError(f"{NAME} has {np.shape(x)[0]} rows, and needs as many labels, weights and query ids")
 
     def rows(
         self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False
     ) -> Iterator[Rows]:
-        labelled, left = LabelReader(settings.kind, settings.loss, self.sets), settings.max_rows or len(self._y)
+        labelled, left = LabelReader(settings.kind, settings.loss, self.sets), settings.max_rows or _length(self._y)
         if settings.multilabel and (sparse.issparse(self._y) or (isinstance(self._y, np.ndarray) and self._y.ndim > 1)):
             y: Any = _marked_columns(self._y)  # a mark for each label
         else:
@@ -106,6 +106,10 @@ class Matrix(Input):
             yield labelled(block)
             if (left := left - len(rows)) <= 0:
                 return
+
+
+def _length(column: Any) -> int:
+    return int(column.shape[0]) if hasattr(column, "shape") else len(column)
 
 
 def _marked_columns(table: Any) -> list[Array]:

@@ -134,12 +134,12 @@ class Settings:
         algorithm = self.algorithm
         for name, algorithms in ONLY_FOR.items():
             if getattr(self, name) is not None and algorithm not in algorithms:
-                hint = ""
+                hint = f"; it needs -a {' or '.join(algorithms)}"
                 if algorithms is PENALISED:
-                    hint = f"; -a {algorithm} has no penalty, and its aggressiveness is --eta0"
+                    hint = ", which has no penalty; its aggressiveness is --eta0"
                 elif name == "epochs":
-                    hint = "; -a exact runs until --tolerance or --max-passes"
-                raise UsageError(f"{option_name(name)} needs -a {' or '.join(algorithms)}{hint}")
+                    hint = ", which runs until --tolerance or --max-passes"
+                raise UsageError(f"{option_name(name)} does not go with -a {algorithm}{hint}")
         if algorithm not in PENALISED and self.loss not in PASSIVE_LOSSES:
             raise UsageError(f"-a {algorithm} takes --loss {', '.join(PASSIVE_LOSSES)}")
         if algorithm not in PENALISED and self.bias == "penalised":

@@ -43,7 +43,7 @@ def test_regression():
     run("train", DATA / "diabetes.train.svm", "-o", "m", "--loss", "squared")
     assert run_json("eval", "m", DATA / "diabetes.test.svm")[0]["r2"] > 0.3
     assert "rmse" in run("eval", "m", DATA / "diabetes.test.svm").stdout
-    assert "--loss log" in run("predict", "m", DATA / "diabetes.test.svm", "--output", "proba", status=2).stderr
+    assert "no probabilities" in run("predict", "m", DATA / "diabetes.test.svm", "--output", "proba", status=2).stderr
 
 
 def test_json_has_each_epoch_and_ends_on_the_saved_model():

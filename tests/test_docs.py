@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -28,14 +29,32 @@ def shell(script):
 
 def test_the_readme():
     os.symlink(DATA, "data")
-    shell(blocks("README.md", "sh")[1])
-    assert Path("iris.train.svm.model").exists() and Path("diabetes.model").exists()
+    shell("".join(blocks("README.md", "sh")[1:]))
+    assert Path("diabetes.model").exists() and Path("labels.txt").exists()
 
 
-def test_the_plots():
+@pytest.mark.parametrize("page", ["plots", "tuning", "export"])
+def test_the_examples(page):
     os.symlink(DATA, "data")
-    shell(blocks("docs/plots.md", "sh")[0])
-    assert Path("regions.png").exists()
+    assert all(shell(script) for script in blocks(f"docs/{page}.md", "sh"))
+
+
+@pytest.mark.parametrize("example", blocks("docs/python.md", "python"), ids=["functions", "estimators"])
+def test_the_python_examples(example, capsys):
+    os.symlink(DATA, "data")
+    exec(example, {})
+    assert capsys.readouterr().out
+
+
+def test_the_option_reference_is_in_step():
+    written = subprocess.run([sys.executable, ROOT / "scripts/write_options.py"], capture_output=True, text=True).stdout
+    assert written == (ROOT / "docs/options.md").read_text(), "run `make options`"
+
+
+def test_shell_completion():
+    assert b"complete" in shell("_SGDTOOL_COMPLETE=bash_source sgdtool")
+    request = "COMP_WORDS='sgdtool train --loss hi' COMP_CWORD=3 _SGDTOOL_COMPLETE=bash_complete sgdtool"
+    assert shell(request) == b"plain,hinge\n"
 
 
 def test_the_makefile_recipe():

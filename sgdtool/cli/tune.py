@@ -99,12 +99,14 @@ def _table(outcome: "Outcome", out: str) -> Iterator[str]:
             [
                 str(place),
                 mean,
-                figure_cell(metric, candidate.spread, regression, digits=2),
-                str(len(candidate.measured)),
+                figure_cell(metric, candidate.spread, regression, digits=4),
+                f"{len(candidate.figures)}/{outcome.folds}",
             ]
         )
     lines = align(row if outcome.folds > 1 else row[:2] for row in rows)
     yield from (f"{line}  {' '.join(words)}" for line, words in zip(lines, [["options"], *options], strict=False))
     if len(ranked) > SHOWN:
         yield f"and {len(ranked) - SHOWN} more, which --json lists"
+    if any(len(candidate.figures) < outcome.folds for candidate in ranked[:SHOWN]):
+        yield "Those with fewer folds fell behind on them and were dropped; their figures are of those folds alone."
     yield f"The first, trained on all the rows, goes to {printable(out)}."

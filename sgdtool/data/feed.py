@@ -19,15 +19,18 @@ class SortedLateError(Exception):
 
 
 class Feed:
-    """`count` is shown each row once, before it is handed on. Without `rng` the input's order is kept."""
+    """`count` is shown each row once, before it is handed on. Without `rng` the input's order is kept.
+
+    Up to `room` bytes of a spill stay in memory.
+    """
 
     def __init__(
-        self, windows: Iterator[Window], count: Callable[[Rows], None], rng: np.random.Generator | None
+        self, windows: Iterator[Window], count: Callable[[Rows], None], rng: np.random.Generator | None, room: float
     ) -> None:
         self.sorted_from: int | None = None  # the row from which the input had to be shuffled on disk
         self.misled = False  # were the rows before that unlike the whole?
         self.counted = False  # has every row been counted?
-        self.first, self._count, self._rng = next(windows), count, rng
+        self.first, self._count, self._rng, self._room = next(windows), count, rng, room
         self._unread = self._counting(chain([self.first], windows))
 
     @property
@@ -72,12 +75,14 @@ class Feed:
         return iter([self.first]) if self.small else self._replay(0)
 
     def close(self) -> None:
+        """Also breaks the cycles that would keep the windows in memory until a collection."""
+        self._unread, self._count = iter(()), lambda rows: None
         if "_spill" in vars(self):
             self._spill.close()
 
     @cached_property
     def _spill(self) -> Spill:
-        return Spill()
+        return Spill(self._room)
 
     def _counting(self, windows: Iterable[Window]) -> Iterator[Window]:
         for window in windows:

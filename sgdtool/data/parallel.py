@@ -44,6 +44,7 @@ def map_ahead(
                 outcome.put(work(item))
             except BaseException as error:
                 outcome.put(error)
+                del outcome  # its error holds this frame, and the cycle would hold the items
                 return
 
     for _ in range(threads):

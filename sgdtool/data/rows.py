@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from sgdtool.kernels.gather import pick_rows
+from sgdtool.kernels.gather import pick_entries, pick_rows
 
 Array = NDArray[Any]
+NO_QUERY = 2**64 - 1
 
 
 @dataclass
@@ -53,8 +54,8 @@ class Rows:
 
     @property
     def query_ids(self) -> Array:
-        """0 for a row that has none."""
-        return np.zeros(len(self), np.uint64) if self.queries is None else self.queries
+        """NO_QUERY for a row that has none."""
+        return np.full(len(self), NO_QUERY, np.uint64) if self.queries is None else self.queries
 
     def arrays(self) -> list[Array]:
         """From which `Rows(*arrays)` makes these rows again."""
@@ -64,13 +65,14 @@ class Rows:
     def first(self, count: int) -> "Rows":
         """A view of the first `count` rows."""
         starts = self.starts[: count + 1]
-        return self._taken(slice(count), starts, slice(starts[-1]))
+        return self._taken(slice(count), starts, self.indices[: starts[-1]], self.values[: starts[-1]])
 
     def parts(self, size: int) -> Iterator["Rows"]:
         """Views of `size` rows at a time."""
         for at in range(0, len(self), size):
             starts = self.starts[at : at + size + 1]
-            yield self._taken(slice(at, at + size), starts - starts[0], slice(starts[0], starts[-1]))
+            entries = slice(starts[0], starts[-1])
+            yield self._taken(slice(at, at + size), starts - starts[0], self.indices[entries], self.values[entries])
 
     def picked(self, picks: Array, skip: int = 0) -> "Rows":
         """A copy of the rows `picks`, without the first `skip` entries of each."""
@@ -80,12 +82,16 @@ class Rows:
 
     def where(self, chosen: Array) -> "Rows":
         """A copy of the rows that `chosen` marks, with indices of either kind."""
-        lengths = np.diff(self.starts)
-        return self._taken(chosen, np.r_[0, np.cumsum(lengths[chosen])], np.repeat(chosen, lengths))
+        picks = np.flatnonzero(chosen)
+        starts = np.r_[0, np.cumsum(self.lengths(picks))]
+        indices, values = (
+            pick_entries(self.starts, picks, column, starts[-1]) for column in (self.indices, self.values)
+        )
+        return self._taken(picks, starts, indices, values)
 
-    def _taken(self, rows: Array | slice, starts: Array, entries: Array | slice) -> "Rows":
+    def _taken(self, rows: Array | slice, starts: Array, indices: Array, values: Array) -> "Rows":
         queries = None if self.queries is None else self.queries[rows]
-        return Rows(self.labels[rows], self.weights[rows], starts, self.indices[entries], self.values[entries], queries)
+        return Rows(self.labels[rows], self.weights[rows], starts, indices, values, queries)
 
     def lengths(self, picks: Array) -> Array:
         lengths: Array = self.starts[picks + 1] - self.starts[picks]

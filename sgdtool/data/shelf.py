@@ -1,14 +1,43 @@
 """Lists of arrays that are read many times: in memory as far as they fit, and otherwise from disk."""
 
+import os
+import tempfile
+import weakref
 from typing import NamedTuple
 
 import numpy as np
 
 from sgdtool.data.rows import Array
-from sgdtool.data.spill import ScratchFile
+from sgdtool.errors import SgdtoolError, failing_as, printable
 from sgdtool.memory import total_memory
 
 MEMORY_SHARE = 0.25
+
+
+class ScratchFile:
+    """Arrays in a file that has no name, so that the system removes it however the process ends."""
+
+    def __init__(self) -> None:
+        folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
+        self._failure = f"cannot spill rows to {printable(folder)} (set TMPDIR to a folder with room)"
+        self._size = 0
+        with failing_as(self._failure):
+            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.raw.close)  # what is still buffered is of no use
+
+    def append(self, arrays: list[Array]) -> int:
+        """Returns where they start."""
+        offset = self._size
+        with failing_as(self._failure):
+            self._size += sum(self._file.write(array.data) for array in arrays)
+            self._file.flush()
+        return offset
+
+    def read(self, arrays: list[Array], offset: int) -> None:
+        with failing_as(self._failure):
+            size = os.preadv(self._file.fileno(), [array.data for array in arrays], offset)
+        if size != sum(array.nbytes for array in arrays):
+            raise SgdtoolError(f"{self._failure}: the file came back short")
 
 
 class Spilled(NamedTuple):
@@ -39,9 +68,18 @@ class Shelf:
 
     def __getitem__(self, place: int) -> list[Array]:
         item = self._items[place]
-        if not isinstance(item, Spilled):
-            return item
-        assert self._file
-        arrays = [np.empty(shape, dtype) for shape, dtype in item.layout]
-        self._file.read(arrays, item.offset)
-        return arrays
+        return self.copy(place, [np.empty(*kind) for kind in item.layout]) if isinstance(item, Spilled) else item
+
+    def copy(self, place: int, into: list[Array]) -> list[Array]:
+        item = self._items[place]
+        if isinstance(item, Spilled):
+            assert self._file
+            self._file.read(into, item.offset)
+        else:
+            for target, source in zip(into, item, strict=True):
+                target[...] = source
+        return into
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

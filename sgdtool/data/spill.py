@@ -1,9 +1,6 @@
 """Parsed rows in a temporary file, to be replayed without parsing them again."""
 
 import math
-import os
-import tempfile
-import weakref
 from collections.abc import Iterator
 from itertools import cycle
 from typing import NamedTuple
@@ -11,56 +8,31 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows
+from sgdtool.data.shelf import Shelf
 from sgdtool.data.windows import LARGE, Window
-from sgdtool.errors import SgdtoolError, failing_as, printable
 
 PIECES_PER_WINDOW = 128  # of a large window
 GOLDEN = (5**0.5 - 1) / 2
 
 
 class Piece(NamedTuple):
-    offset: int
+    place: int  # on the shelf
     rows: int
     entries: int
-
-
-class ScratchFile:
-    """Arrays in a file that has no name, so that the system removes it however the process ends."""
-
-    def __init__(self) -> None:
-        folder = os.environ.get("TMPDIR") or tempfile.gettempdir()
-        self._failure = f"cannot spill rows to {printable(folder)} (set TMPDIR to a folder with room)"
-        self._size = 0
-        with failing_as(self._failure):
-            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self.close = weakref.finalize(self, self._file.raw.close)  # what is still buffered is of no use
-
-    def append(self, arrays: list[Array]) -> int:
-        """Returns where they start."""
-        offset = self._size
-        with failing_as(self._failure):
-            self._size += sum(self._file.write(array.data) for array in arrays)
-            self._file.flush()
-        return offset
-
-    def read(self, arrays: list[Array], offset: int) -> None:
-        with failing_as(self._failure):
-            size = os.preadv(self._file.fileno(), [array.data for array in arrays], offset)
-        if size != sum(array.nbytes for array in arrays):
-            raise SgdtoolError(f"{self._failure}: the file came back short")
 
 
 class Spill:
     """Each window is stored as pieces, so that a replayed window can take a piece from all over the input."""
 
-    def __init__(self) -> None:
+    def __init__(self, room: float) -> None:
+        """`room` is the bytes that may stay in memory."""
         self.windows: list[list[Piece]] = []
         self._width = 0
-        self._file = ScratchFile()
+        self._shelf = Shelf(room)
         self._buffers = [LARGE.buffer(), LARGE.buffer()]  # one to learn from, and one to fill
 
     def close(self) -> None:
-        self._file.close()
+        self._shelf.close()
 
     def add(self, window: Window, order: Array) -> None:
         """Store the window's rows in the given order."""
@@ -68,8 +40,8 @@ class Spill:
         share = max(len(order) / LARGE.rows, window.rows.lengths(order).sum() / LARGE.entries)
         for picks in np.array_split(order, min(math.ceil(share * PIECES_PER_WINDOW), len(order))):
             rows = window.rows.picked(picks)
-            offset = self._file.append(_stored_arrays(rows, 0, len(rows), 0, rows.entries))
-            pieces.append(Piece(offset, len(rows), rows.entries))
+            pieces.append(Piece(len(self._shelf), len(rows), rows.entries))
+            self._shelf.append(_stored_arrays(rows, 0, len(rows), 0, rows.entries))
         self.windows.append(pieces)
         self._width = max(self._width, window.width)
 
@@ -94,7 +66,7 @@ class Spill:
 
     def _read(self, piece: Piece, into: Rows, row: int) -> None:
         entry = int(into.starts[row])
-        self._file.read(_stored_arrays(into, row, row + piece.rows, entry, entry + piece.entries), piece.offset)
+        self._shelf.copy(piece.place, _stored_arrays(into, row, row + piece.rows, entry, entry + piece.entries))
         into.starts[row + 1 : row + 1 + piece.rows] += entry
 
 

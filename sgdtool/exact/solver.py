@@ -19,7 +19,7 @@ class ExactSolver:
     ) -> None:
         self._settings, self._loss, self._constant_loss = settings, loss, constant_loss
         self.frame, self.store = frame, Store(frame.batches(parts))
-        self._point = frame.start(bias)
+        self._point = self._start = frame.start(bias)
 
     def solve(
         self,
@@ -30,7 +30,12 @@ class ExactSolver:
         on_progress: Callable[[Measure], object] = lambda measure: None,
         held: Array | None = None,
     ) -> tuple[Outcome, int]:
-        """Go on from the last solution, without the rows that `held` marks. Also returns the passes that it took."""
+        """Go on from the last solution. Also returns the passes that it took.
+
+        To leave out the rows that `held` marks, it starts afresh, as the last solution may have learned them.
+        """
+        if held is not None:
+            self._point = self._start
         settings, loss, multiples = self._settings, self._loss, self.frame.multiples[:, None]
         l2, l1, least_cost = penalty * multiples, (settings.l1 or 0) * multiples**0.5, NEGLIGIBLE * self._constant_loss
         store = self.store if held is None else self.store.without(held)

@@ -3,9 +3,11 @@
 from typing import Any
 
 import cython
+import numpy as np
 from cython.cimports.libc.math import fabsf, sqrt
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.sgdtool.kernels.types import (
+    Bytes,
     Double,
     Doubles,
     Flag,
@@ -139,6 +141,24 @@ def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) ->
             place += 1
             target.starts[place] = filled
     return place
+
+
+def pick_entries(starts: Sizes, picks: Sizes, column: Any, count: Size) -> Any:
+    """The `count` entries of the rows `picks`, from a column of any type."""
+    result = np.empty(count, column.dtype)
+    source: Bytes = column.view(np.uint8)
+    target: Bytes = result.view(np.uint8)
+    size: Size = column.itemsize
+    filled: Size = 0
+    place: Size
+    with cython.nogil:
+        for place in range(picks.shape[0]):
+            first: Size = size * starts[picks[place]]
+            length: Size = size * starts[picks[place] + 1] - first
+            if length:
+                memcpy(cython.address(target[filled]), cython.address(source[first]), length)
+            filled += length
+    return result
 
 
 def normalise_rows(rows: Any) -> None:

@@ -406,7 +406,7 @@ def parse(
     """Parse text[:size], which ends with a line end, into the arrays of `into`, with each row's line in `lines`.
 
     Unless `notes` is empty, it gets a column for each row: where its label set starts and ends, where its pairs end,
-    whether it has a query id, and that id.
+    whether it has a query id, and that id or else all ones.
 
     Each bad line adds (rows before it, line, line's offset, fault's offset) to `faults`; parsing stops when that
     is full. Lines count from 0. Returns the numbers of rows, lines and faults.
@@ -436,7 +436,7 @@ def parse(
             at = skip_blanks(scan, at)
             if text[at] not in b"\r\n#":
                 label_start: Size = at
-                scan.label_end, scan.has_query, scan.query = at, False, 0
+                scan.label_end, scan.has_query, scan.query = at, False, ~cython.cast(Word, 0)
                 at, label, weight = read_head(scan, at, need_label, weighted)
                 entries = -1
                 if weight == weight:

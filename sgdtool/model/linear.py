@@ -1,5 +1,6 @@
 """A trained linear model, for features as they are written in the data."""
 
+import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -48,6 +49,13 @@ class Model:
     pruned: bool = False  # were features of weight 0 left out? Then one that is missing may well have been seen
     training: dict[str, Any] = field(default_factory=dict)  # how it was made; scoring does not depend on this
     state: State = field(default_factory=dict)  # what --resume needs; read only on request
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "scorer"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Kernels take no read-only array, which is what joblib gives by mapping a file."""
+        vars(self).update(copy.deepcopy(state))
 
     @cached_property
     def scorer(self) -> "Scorer":

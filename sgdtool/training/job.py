@@ -36,6 +36,7 @@ class Job:
     curve: bool = False  # is the test file scored at every point of the learning curve?
     stopping: Stopping | None = None
     calibrate: bool = True  # or else a hinge-type model gets no probabilities
+    spill_room: float = 0  # bytes of a spill that may stay in memory
     classes: Array | None = None  # if they are known beforehand
     resumed: Model | None = None  # with its state
     checkpoint_rows: int | None = None
@@ -59,4 +60,4 @@ class Job:
 
         self.observer.on_reading(data.sources, settings)
         windows = made_ahead(fill_windows(blocks(), features), AHEAD)
-        return Feed(windows, count, np.random.default_rng(settings.seed) if settings.shuffle else None)
+        return Feed(windows, count, np.random.default_rng(settings.seed) if settings.shuffle else None, self.spill_room)

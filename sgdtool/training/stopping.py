@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sgdtool.data.rows import Array, Rows
+from sgdtool.data.rows import NO_QUERY, Array, Rows
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.inputs import Input, OnSource, Stored
 from sgdtool.metrics.report import Report
@@ -62,7 +62,7 @@ class HeldOut(Input):
             phase = scrambled(np.ones(1), settings.seed)
             due = (turns > 0) & (np.floor((turns + 1) * self._share + phase) > np.floor(turns * self._share + phase))
             due = due if settings.kind == CLASSES else scrambled(turns, settings.seed) < self._share
-            held = np.where(rows.query_ids > 0, scrambled(rows.query_ids, settings.seed) < self._share, due)
+            held = np.where(rows.query_ids != NO_QUERY, scrambled(rows.query_ids, settings.seed) < self._share, due)
             self.held.add(rows.where(held))
             if not held.all():
                 yield rows.where(~held)

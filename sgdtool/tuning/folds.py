@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sgdtool.data.rows import NO_QUERY
 from sgdtool.errors import SgdtoolError
 from sgdtool.inputs import Stored
 from sgdtool.labels import spell_label
@@ -15,13 +16,13 @@ def split_folds(data: Stored, count: int, settings: Settings) -> list[Split]:
     labels, queries = map(np.concatenate, zip(*((rows.labels, rows.query_ids) for rows in data.blocks()), strict=True))
     if settings.multilabel:
         labels = data.sets.least_labels(labels)
-    groups = np.arange(len(labels))
-    groups[queries > 0] = len(labels) + np.unique(queries[queries > 0], return_inverse=True)[1]
+    groups, grouped = np.arange(len(labels)), queries != NO_QUERY
+    groups[grouped] = len(labels) + np.unique(queries[grouped], return_inverse=True)[1]
     groups = np.unique(groups, return_inverse=True)[1]
     means = np.bincount(groups, labels) / np.bincount(groups)
     if len(means) < count:
         raise SgdtoolError(
-            f"{data.name}: {len(means)} {'queries' if queries.any() else 'rows'} cannot make {count} folds"
+            f"{data.name}: {len(means)} {'queries' if grouped.any() else 'rows'} cannot make {count} folds"
         )
     dealt = np.empty(len(means), np.int64)
     dealt[np.lexsort((np.random.default_rng(settings.seed).random(len(means)), means))] = np.arange(len(means)) % count

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 
+from sgdtool.data.parallel import map_ahead
 from sgdtool.errors import UsageError
 from sgdtool.inputs import Stored
 from sgdtool.settings import CLASSES, PENALISED, Settings
@@ -17,9 +19,10 @@ from sgdtool.training.search import FEWEST_EPOCHS, MOST_EPOCHS, STRIDE, rounded
 
 LISTABLE = ("loss", "l2", "c", "scaled_lambda", "l1", "eta0")
 PENALTIES = ("l2", "c", "scaled_lambda", "l1")
-SEARCHED_LOSSES = ("log", "squared-hinge", "hinge")
-PENALTY_STRIDES = (-4, -2, 0, 2)  # from the natural one
-FIT_WORK = 2.5e8  # in the units of Traits.row_work
+SEARCHED_LOSSES = ("log", "squared-hinge")
+PENALTY_STRIDES = (-3, -1, 1)  # from the natural one
+BOLDER, LONGER = 10, 4  # times the step of one pass, and the epochs of the search
+FIT_WORK = 1e8  # in the units of Traits.row_work
 
 
 class Space:
@@ -45,37 +48,42 @@ class Space:
             self.grid = [replace(settings, loss=loss) for loss in SEARCHED_LOSSES for settings in self.grid]
         self._origins: dict[str, dict[str, float]] = {}  # for each loss, the values from which strides are counted
 
-    def opening(self, data: Stored) -> Iterator[Settings]:
-        """A quick pass for each loss gives the sizes to start from."""
-        for settings in self.grid:
-            if not (self._penalty or self._free_step):
-                yield settings
-                continue
-            exact = settings.algorithm == "exact"
-            quick = replace(settings, algorithm="asgd", tolerance=None, max_passes=None) if exact else settings
-            model = train(Job(data, replace(quick, epochs=1), calibrate=False))
-            traits, rows = traits_of(model), model.training["rows_learned"]
-            if not (exact or settings.epochs or settings.half_life):
-                settings = replace(
-                    settings, epochs=int(np.clip(FIT_WORK / (traits.row_work * rows), FEWEST_EPOCHS, MOST_EPOCHS))
-                )
-            origins = self._origins[settings.loss] = (
-                {self._penalty: traits.natural_penalty(rows)} if self._penalty else {}
-            )
-            if self._free_step:
-                origins["eta0"] = model.training["chosen"]["eta0"] * (STRIDE if settings.schedule == "adaptive" else 1)
-                settings = self._at(settings, "eta0", 0)
-            yield from (
-                (self._at(settings, self._penalty, strides) for strides in PENALTY_STRIDES)
-                if self._penalty
-                else [settings]
-            )
+    @property
+    def automatic(self) -> bool:
+        return bool(self._penalty or self._free_step)
+
+    def opening(self, data: Stored, threads: int) -> list[Settings]:
+        if not self.automatic:
+            return self.grid
+        starts = map_ahead(partial(self._starts, data), iter(self.grid), threads, len(self.grid))
+        return list(chain.from_iterable(starts))
+
+    def _starts(self, data: Stored, settings: Settings) -> list[Settings]:
+        """A quick pass gives the sizes to start from."""
+        exact = settings.algorithm == "exact"
+        quick = replace(settings, algorithm="asgd", tolerance=None, max_passes=None) if exact else settings
+        model = train(Job(data, replace(quick, epochs=1, eta0=None), calibrate=False))
+        traits, rows = traits_of(model), model.training["rows_learned"]
+        if not (exact or settings.epochs or settings.half_life):
+            epochs = np.clip(FIT_WORK / (traits.row_work * rows), FEWEST_EPOCHS, MOST_EPOCHS)
+            settings = replace(settings, epochs=int(epochs))
+        origins = {self._penalty: traits.natural_penalty(rows)} if self._penalty else {}
+        if self._free_step:
+            origins["eta0"] = model.training["chosen"]["eta0"] * (BOLDER if settings.schedule == "adaptive" else 1)
+        self._origins[settings.loss] = origins
+        settings = self._at(settings, "eta0", 0) if self._free_step else settings
+        return [self._at(settings, self._penalty, way) for way in PENALTY_STRIDES] if self._penalty else [settings]
 
     def neighbours(self, settings: Settings) -> Iterator[Settings]:
         """A stride either way in each setting that is searched."""
         for name, origin in self._origins.get(settings.loss, {}).items():
             strides = round(np.log(getattr(settings, name) / origin) / np.log(STRIDE))
             yield from (self._at(settings, name, strides + way) for way in (-1, 1))
+
+    def longer(self, settings: Settings) -> Iterator[Settings]:
+        """The same with more epochs, unless they were given."""
+        if settings.epochs and not self.grid[0].epochs:
+            yield replace(settings, epochs=LONGER * settings.epochs)
 
     def _at(self, settings: Settings, name: str, strides: int) -> Settings:
         change: dict[str, Any] = {name: rounded(self._origins[settings.loss][name] * STRIDE**strides)}

@@ -15,7 +15,7 @@ from sgdtool.training.loop import train
 from sgdtool.training.observer import Observer
 from sgdtool.training.search import FOLDS
 from sgdtool.tuning.folds import split_folds
-from sgdtool.tuning.race import Candidate, Race
+from sgdtool.tuning.race import WORTH_HAVING, Candidate, Race
 from sgdtool.tuning.space import Space
 
 DEFAULT_METRICS = {CLASSES: "log_loss", REGRESSION: "rmse", MULTILABEL: "micro_f1", RANK: "ndcg_at_10"}
@@ -52,20 +52,27 @@ def tune(
         raise SgdtoolError(f"{data.name}: no rows")
     splits = [(rows, held)] if held else split_folds(rows, folds or FOLDS, first)
 
-    race = Race(splits, metric, held.count if held else rows.count / len(splits), threads, lambda: observer.on_fits(1))
+    fold_rows = held.count if held else rows.count / len(splits)
+    race = Race(splits, metric, fold_rows, threads, space.automatic, observer)
     observer.on_fits(0)
-    race.run(space.opening(rows))
-    # Each loss is refined once, as a coarse grid may have missed its best. After that only the leader is.
-    leaders = {
-        candidate.settings.loss: candidate for candidate in reversed(race.ranked()) if len(candidate.figures) > 1
-    }
-    race.run(near for leader in leaders.values() for near in space.neighbours(leader.settings))
-    for _ in range(MOST_REFINEMENTS):
-        if not race.run(space.neighbours(race.ranked()[0].settings)):
-            break
+    race.run(space.opening(rows, threads))
+    if space.automatic:
+        _refine(race, space)
+    race.finish()
     ranked = race.ranked()
     model = train(Job(rows, ranked[0].settings, threads))
-    if not first.epochs and len(space.grid) < len(ranked):
+    if not first.epochs and space.automatic:
         # The epochs were only to converge, and a resumed run should not repeat them.
         model.training["settings"] = vars(replace(ranked[0].settings, epochs=None))
     return Outcome(metric, len(splits), ranked, model)
+
+
+def _refine(race: Race, space: Space) -> None:
+    """Each loss in the running is refined once, as a coarse grid may have missed its best. Then the leader is."""
+    race.run(near for leader in race.contenders() for near in space.neighbours(leader))
+    for _ in range(MOST_REFINEMENTS):
+        leader = race.ranked()[0]
+        race.run(space.neighbours(leader.settings))
+        if race.behind(leader) <= WORTH_HAVING:
+            break
+    race.run(longer for leader in race.contenders() for longer in space.longer(leader))
