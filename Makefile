@@ -30,7 +30,7 @@ lint: .venv/built .venv/with-lint
 	$(BIN)/mypy
 
 bench: .venv/built .venv/with-bench
-	$(BIN)/python scripts/bench.py $(BENCH)
+	$(BIN)/python scripts/bench $(BENCH)
 
 studies: .venv/built .venv/with-plot
 	$(BIN)/python scripts/studies/averaging.py $(STUDIES)

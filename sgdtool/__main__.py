@@ -1,3 +1,4 @@
 from sgdtool.cli.main import run
 
-run()
+if __name__ == "__main__":  # a local cluster's workers import this again
+    run()

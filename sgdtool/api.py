@@ -89,14 +89,14 @@ class Model:
         save(self._inner, os.fspath(path))
 
     def _numbers(self, data: Any, form: Form) -> Array:
-        model, coverage = self._inner, Coverage(self._inner.scorer.features)
+        model, coverage = self._inner, Coverage(self._inner)
         if sources := _sources(data):
             reading = Reading(need_labels=model.weighted, weighted=model.weighted, on_warning=_warn)
             parts = [part for _, part in scoring.scored_blocks(model, sources, reading, coverage, form.numbers)]
         else:
             scored = scoring.scored_rows(model, (rows for _, rows in matrix_blocks(data)), coverage)
             parts = [form.numbers(scores) for _, scores in scored]
-            if not model.pruned and (warning := coverage.shift_warning()):
+            if warning := coverage.shift_warning():
                 _warn(warning)
         return np.concatenate(parts or [form.numbers(np.zeros((0, len(model.bias))))])
 
@@ -174,7 +174,7 @@ def evaluate(
     if rows.sources:
         return scoring.evaluate(inner, rows.sources, Reading(weighted=inner.weighted, on_warning=_warn), at, rank)
     settings = Settings(rank=True) if kind == RANK else Settings(loss=inner.loss.name, multilabel=kind == MULTILABEL)
-    return scoring.evaluate_stored(inner, Stored.of(rows, settings), depths=at, rank=rank)
+    return scoring.evaluate_stored(inner, Stored.of(rows, settings), depths=at, rank=rank, on_warning=_warn)
 
 
 def read_svmlight(

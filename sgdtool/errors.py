@@ -32,6 +32,14 @@ def printable(text: str) -> str:
 
 
 @contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SgdtoolError(f"this needs {error.name}; in sgdtool's folder, run: pip install '.[{extra}]'") from error
+
+
+@contextmanager
 def failing_as(action: str) -> Iterator[None]:
     """Report an error of the operating system as `action: its reason`."""
     try:

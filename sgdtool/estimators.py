@@ -54,18 +54,18 @@ class _Linear(BaseEstimator):
         seed = state.randint(2**31) if isinstance(state, np.random.RandomState) else state
         return {"c": settings.pop("C"), "seed": seed} | settings
 
-    def _fit(self, x: Any, targets: Array, sample_weight: Any) -> Self:
+    def _fit(self, x: Any, targets: Array, sample_weight: Any, classes: Array | None = None) -> Self:
         weights = _checked_weights(sample_weight, targets)
         if x.shape[0] <= LARGE.rows and x.size <= LARGE.entries and self.shuffle is not False and not self.half_life:
             x, targets, weights = _canonical(x, targets, weights)
-        self.model_ = train(x, targets, weights=weights, **self._settings())
+        self.model_ = train(x, targets, weights=weights, classes=classes, **self._settings())
         self._early = None
         return self
 
     def _partial_fit(self, x: Any, targets: Array, sample_weight: Any, classes: Array | None) -> Self:
         settings, weights = self._settings(), _checked_weights(sample_weight, targets)
-        if settings["algorithm"] == "exact":
-            raise ValueError("algorithm='exact' needs all the rows at once; use fit")
+        if settings["algorithm"] == "exact" or settings["holdout"]:
+            raise ValueError("algorithm='exact' and holdout need all the rows at once; use fit")
         model = getattr(self, "model_", None)
         if model is None:
             self._early, self._planned_on = [], 0
@@ -113,7 +113,11 @@ class Classifier(ClassifierMixin, _Linear):
         momentum: float | None = None,
         half_life: int | None = None,
         tolerance: float | None = None,
+        max_passes: int | None = None,
+        holdout: float | None = None,
+        patience: int | None = None,
         shuffle: bool | None = None,
+        threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self._hold(locals())
@@ -124,7 +128,7 @@ class Classifier(ClassifierMixin, _Linear):
         self.classes_, targets = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y holds one class, and a classifier needs two")
-        return self._fit(x, targets, sample_weight)
+        return self._fit(x, targets, sample_weight, np.arange(len(self.classes_)))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # noqa: N803
         """One pass over these rows. The first call needs `classes`, with every label that will come."""
@@ -186,7 +190,11 @@ class Regressor(RegressorMixin, _Linear):
         momentum: float | None = None,
         half_life: int | None = None,
         tolerance: float | None = None,
+        max_passes: int | None = None,
+        holdout: float | None = None,
+        patience: int | None = None,
         shuffle: bool | None = None,
+        threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self._hold(locals())

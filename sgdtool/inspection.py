@@ -25,7 +25,9 @@ def read_names(path: str, first_index: int) -> dict[int, str]:
         lines = re.split(r"\r\n?|\n", text)
         indexed = [INDEXED_NAME.fullmatch(line) for line in lines if line.strip()]
         names |= (
-            {int(line[1]): line[2] for line in indexed if line} if all(indexed) else dict(enumerate(lines, first_index))
+            {int(line[1]): line[2] for line in indexed if line}
+            if all(indexed)
+            else {index: name for index, name in enumerate(lines, first_index) if name}
         )
     return names
 

@@ -85,10 +85,10 @@ class Matrix(Input):
         self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False
     ) -> Iterator[Rows]:
         labelled, left = LabelReader(settings.kind, settings.loss, self.sets), settings.max_rows or _length(self._y)
-        if settings.multilabel and (sparse.issparse(self._y) or (isinstance(self._y, np.ndarray) and self._y.ndim > 1)):
+        if settings.multilabel and getattr(self._y, "ndim", 1) > 1:
             y: Any = _marked_columns(self._y)  # a mark for each label
         else:
-            y = list(self._y) if settings.multilabel else np.asarray(self._y, np.float64)
+            y = list(self._y) if settings.multilabel else _numbers(self._y)
         if not settings.multilabel and y.ndim != 1:
             raise SgdtoolError("the labels must have one dimension, unless they are multilabel")
         for taken, rows in matrix_blocks(self._x):
@@ -108,12 +108,20 @@ class Matrix(Input):
                 return
 
 
+def _numbers(labels: Any) -> Array:
+    try:
+        return np.asarray(labels, np.float64)
+    except (TypeError, ValueError) as error:
+        raise SgdtoolError(f"the labels must be numbers ({error}); sgdtool.Classifier takes any") from error
+
+
 def _length(column: Any) -> int:
     return int(column.shape[0]) if hasattr(column, "shape") else len(column)
 
 
 def _marked_columns(table: Any) -> list[Array]:
-    marks = sparse.csr_array(table != 0)
+    marks = sparse.csr_array(table if hasattr(table, "tocsr") else np.asarray(table), copy=True)
+    marks.eliminate_zeros()
     return np.split(marks.indices, marks.indptr[1:-1])
 
 

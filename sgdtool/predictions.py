@@ -90,7 +90,7 @@ class Form:
 
 def predict_text(form: Form, sources: list[Source], reading: Reading) -> Iterator[bytes | bytearray]:
     """A line for each row, in input order, a block at a time. A skipped line gives `nan`."""
-    reading, coverage = replace(reading, notes=form.comments), Coverage(form.model.scorer.features)
+    reading, coverage = replace(reading, notes=form.comments), Coverage(form.model)
     if form.header:
         yield " ".join(form.titles + ["#comment"] * form.comments).encode() + b"\n"
     for block, (text, overflowed) in scored_blocks(form.model, sources, reading, coverage, form.spelled):

@@ -10,18 +10,18 @@ from sgdtool.data.ledger import unlearned
 from sgdtool.data.parallel import default_threads
 from sgdtool.data.reader import Reading
 from sgdtool.data.sources import STDIN, Source, find_sources
-from sgdtool.errors import SgdtoolError, UsageError
+from sgdtool.errors import SgdtoolError, UsageError, needing_extra
 from sgdtool.gates import Gate, check_keys, judge
 from sgdtool.inputs import Files, Input, Stored
 from sgdtool.model.file import read_model, write_model
 from sgdtool.model.linear import Model
-from sgdtool.output import discard, is_stdout, refuse_overwriting, writing
+from sgdtool.output import discard, refuse_overwriting, writing
 from sgdtool.scoring import HELD_BYTES, evaluate_stored
 from sgdtool.settings import Settings
 from sgdtool.training.job import Job, NoRowsError
 from sgdtool.training.loop import train
 from sgdtool.training.observer import Observer
-from sgdtool.training.resume import learned_sources, resumed_settings
+from sgdtool.training.resume import check_recorded, learned_sources, resumed_settings
 from sgdtool.training.stopping import Stopping
 
 
@@ -40,16 +40,20 @@ class Request:
     checkpoint: int | None = None
     require: Sequence[str] = ()
     keep_best: str | None = None
+    cluster: str | None = None
+    workers: int | None = None
 
     def __post_init__(self) -> None:
         if [*self.data, self.test, self.validation].count(STDIN) > 1:
             raise UsageError("standard input (-) can be read only once")
-        if is_stdout(self.out):
-            raise UsageError("a model cannot go to standard output; give -o a file")
         if (self.require or self.keep_best or self.curve) and self.test is None:
             raise UsageError("--require, --keep-best and --curve need --test")
         if self.checkpoint and (self.settings.get("algorithm") == "exact" or self.validation or self.holdout):
             raise UsageError("neither -a exact nor early stopping can be resumed in mid-run, so drop --checkpoint")
+        if self.workers and not self.cluster:
+            raise UsageError("--workers needs --cluster")
+        if self.cluster and (self.resume or self.checkpoint or self.curve or self.validation or self.holdout):
+            raise UsageError("--cluster takes none of --resume, --checkpoint, --curve, --validation and --holdout")
         if self.new_only and (self.resume is None or "max_rows" in self.settings):
             raise UsageError("--new-only needs --resume, and cannot go with --max-rows")
 
@@ -98,7 +102,10 @@ def train_to_file(request: Request, reading: Reading, observer: Observer) -> Non
         if tests:
             job.test = held_rows(Files(tests, aside), settings)
             gates += _no_worse_than_old(request.out, keep_best, settings, job.test, depths)
-        model = _trained_on_new(job, sources, reading, request) if request.new_only else train(job)
+        if request.cluster:
+            model = _trained_on_cluster(job, tests, reading, request)
+        else:
+            model = _trained_on_new(job, sources, reading, request) if request.new_only else train(job)
         if gates and job.test:
             observer.on_verdict(judge(gates, evaluate_stored(model, job.test, depths=depths)))
         write_model(model, stream)
@@ -112,7 +119,9 @@ def stop_early(job: Job, validation: Input | None, holdout: float | None, patien
     if validation is None and holdout is None and patience is None:
         return
     if (validation is None) == (holdout is None):
-        raise UsageError("early stopping needs one of --validation and --holdout")
+        raise UsageError(
+            "give --validation or --holdout, not both" if validation else "--patience needs --validation or --holdout"
+        )
     if job.settings.algorithm == "exact" or job.settings.half_life:
         raise UsageError("-a exact and --half-life have no epochs to stop at")
     job.stopping = Stopping(holdout, patience)
@@ -120,8 +129,24 @@ def stop_early(job: Job, validation: Input | None, holdout: float | None, patien
     job.settings = replace(job.settings, epochs=job.settings.epochs or Stopping.MOST_EPOCHS)
 
 
+def _trained_on_cluster(job: Job, tests: list[Source], reading: Reading, request: Request) -> Model:
+    from sgdtool.cluster.shares import shared
+    from sgdtool.cluster.training import check_mergeable, train_on
+
+    check_mergeable(job.settings)
+    shared(job.data.sources)
+    if reading.skip_bad_lines:
+        raise UsageError("--cluster does not go with --skip-bad-lines")
+    with needing_extra("cluster"):
+        from sgdtool.cluster.pool import LOCAL, connected
+
+    with connected(str(request.cluster), request.workers) as pool:
+        return train_on(pool, job, tests, reading.threads or (1 if request.cluster == LOCAL else None))
+
+
 def _trained_on_new(job: Job, sources: list[Source], reading: Reading, request: Request) -> Model:
     assert job.resumed
+    check_recorded(job.resumed)
     if fresh := unlearned(sources, learned_sources(job.resumed), job.observer.on_note):
         with suppress(NoRowsError):
             return train(replace(job, data=Files(fresh, reading)))

@@ -30,6 +30,10 @@ MOST_SCORES = 1 << 20
 HELD_BYTES = 64 << 20  # of a file that is scored after each epoch; the rest is spilled
 
 
+class ThirdLabelError(SgdtoolError):
+    pass
+
+
 def scored_blocks(
     model: Model, sources: list[Source], reading: Reading, coverage: Coverage, then: Callable[[Array], Result]
 ) -> Iterator[tuple[Block[object], Result]]:
@@ -44,7 +48,7 @@ def scored_blocks(
     for block in read_blocks(sources, reading, score):
         coverage.add(block.rows.indices, block.extra[0])
         yield block, block.extra[1]
-    if not model.pruned and (warning := coverage.warning()):
+    if warning := coverage.warning():
         reading.on_warning(f"{describe(sources)}: {warning}")
 
 
@@ -70,52 +74,90 @@ def labelled_scores(
             yield rows, scores
 
 
+class Evaluation:
+    """With `rank`, a model of any kind is measured as a ranker.
+
+    Without `ranking`, AUC, average precision and precision at k are left out, which saves sorting the scores.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        depths: Sequence[int] = (),
+        rank: bool = False,
+        ranking: bool = True,
+        sets: LabelSets | None = None,
+    ) -> None:
+        self.kind, self.coverage = measured_as(model, rank), Coverage(model)
+        self._sets, self._weighs = sets or LabelSets(), False
+        depths = sorted({*depths, *USUAL_DEPTHS.get(self.kind, ())})
+        self._tally: Tally
+        if self.kind == RANK:
+            self._tally = QueryTally(model, depths)
+        elif self.kind == MULTILABEL:
+            self._tally = LabelSetTally(model, self._sets, depths if ranking else ())
+        else:
+            self._tally = ClassTally(model, ranking) if self.kind == CLASSES else RegressionTally(model)
+
+    def read(self, sources: list[Source], reading: Reading) -> None:
+        self.add(labelled_scores(self._tally.model, sources, reading, self.kind, self._sets, self.coverage))
+
+    def add(self, scored: Iterable[tuple[Rows, Array]]) -> None:
+        for rows, scores in scored:
+            self._tally.add(rows, scores)
+            self._weighs = self._weighs or bool(rows.weights.any())
+
+    def without_model(self) -> "Evaluation":
+        """To be sent to a process that has it, and merged there."""
+        del self._tally.model, self.coverage.model
+        return self
+
+    def merge(self, other: "Evaluation") -> None:
+        self._tally.merge(other._tally)
+        self.coverage.merge(other.coverage)
+        self._weighs = self._weighs or other._weighs
+
+    def report(self, name: str) -> Report:
+        if not self._weighs:
+            raise SgdtoolError(f"{name}: {'every row has weight 0' if self._tally.rows else 'no rows'}")
+        return self._tally.report() | {"unseen_features": self.coverage.unseen_share}
+
+
 def evaluate(
     model: Model, sources: list[Source], reading: Reading, depths: Sequence[int] = (), rank: bool = False
 ) -> Report:
-    """With `rank`, a model of any kind is measured as a ranker."""
-    kind, sets, coverage = measured_as(model, rank), LabelSets(), Coverage(model.scorer.features)
-    scored = labelled_scores(model, sources, reading, kind, sets, coverage)
-    return _report(_tally_for(model, kind, sets, True, depths), scored, coverage, describe(sources))
+    evaluation = Evaluation(model, depths, rank)
+    evaluation.read(sources, reading)
+    return evaluation.report(describe(sources))
 
 
 def evaluate_stored(
-    model: Model, data: Stored, ranking: bool = True, depths: Sequence[int] = (), rank: bool = False
+    model: Model,
+    data: Stored,
+    ranking: bool = True,
+    depths: Sequence[int] = (),
+    rank: bool = False,
+    on_warning: Callable[[str], object] | None = None,
 ) -> Report:
-    """Without `ranking`, AUC and average precision are left out, which saves sorting the scores."""
-    kind, coverage = measured_as(model, rank), Coverage(model.scorer.features)
+    evaluation = Evaluation(model, depths, rank, ranking, data.sets)
 
     def checked() -> Iterator[Rows]:
         for rows in data.blocks():
-            if kind == CLASSES and (third := _third_labels(model, rows.labels)).any():
-                raise SgdtoolError(f"{data.name}: {_third_label_cause(model, rows.labels, int(third.argmax()))}")
+            if evaluation.kind == CLASSES and (third := _third_labels(model, rows.labels)).any():
+                raise ThirdLabelError(f"{data.name}: {_third_label_cause(model, rows.labels, int(third.argmax()))}")
             yield rows
 
-    tally = _tally_for(model, kind, data.sets, ranking, depths)
-    return _report(tally, scored_rows(model, checked(), coverage), coverage, data.name)
+    evaluation.add(scored_rows(model, checked(), evaluation.coverage))
+    if on_warning and not data.compared and (warning := evaluation.coverage.shift_warning()):
+        on_warning(f"{data.name}: {warning}")
+    data.compared = data.compared or bool(on_warning)
+    return evaluation.report(data.name)
 
 
 def measured_as(model: Model, rank: bool) -> str:
     if rank and (len(model.bias) > 1 or model.kind == MULTILABEL):
         raise UsageError("--rank needs a model that gives one score a row")
     return RANK if rank else model.kind
-
-
-def _tally_for(model: Model, kind: str, sets: LabelSets, ranking: bool, depths: Sequence[int]) -> Tally:
-    if kind in USUAL_DEPTHS:
-        depths = sorted({*depths, *USUAL_DEPTHS[kind]})
-        return QueryTally(model, depths) if kind == RANK else LabelSetTally(model, sets, depths if ranking else ())
-    return ClassTally(model, ranking) if kind == CLASSES else RegressionTally(model)
-
-
-def _report(tally: Tally, scored: Iterable[tuple[Rows, Array]], coverage: Coverage, name: str) -> Report:
-    weighs = False
-    for rows, scores in scored:
-        tally.add(rows, scores)
-        weighs = weighs or bool(rows.weights.any())
-    if not weighs:
-        raise SgdtoolError(f"{name}: {'every row has weight 0' if tally.rows else 'no rows'}")
-    return tally.report() | {"unseen_features": None if tally.model.pruned else coverage.unseen_share}
 
 
 def _third_labels(model: Model, labels: Array) -> Array:

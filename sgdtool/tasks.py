@@ -49,12 +49,27 @@ class Task:
             owners, labels = self.members.sets.members(rows.labels)
             self.never_empty &= bool(np.bincount(owners, minlength=len(rows)).all())
             self._add_classes(labels)
-            self.members.update(self.classes)
+            self.meet_sets()
         if self._by_class:
             places = self._add_classes(rows.labels)
             self.totals += np.bincount(places, rows.weights, len(self.classes))
         else:
             self.totals += rows.weights.sum(dtype=np.float64)
+
+    def meet_sets(self) -> None:
+        """Place the label sets that have been read among the classes."""
+        if self.members:
+            self.members.update(self.classes)
+
+    def merge(self, other: State) -> None:
+        """Take note of the rows that another task counted."""
+        self.rows += int(other["rows"])
+        self.never_empty &= bool(other.get("never_empty"))
+        places = self._add_classes(other["classes"])
+        self.totals[places if self._by_class else 0] += other["totals"] if self._by_class else other["totals"][0]
+
+    def knows(self, rows: Rows) -> bool:
+        return not self._by_class or bool(find_classes(rows.labels, self.classes).min() >= 0)
 
     def _add_classes(self, labels: Array) -> Array:
         """Returns each label's place."""

@@ -1,10 +1,11 @@
 """Each algorithm through a whole run: its options, its model file, and resuming it."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import CANCER, CANCER_TEST, evaluate, fit, problem, run, run_json, scores, write
+from helpers import CANCER, CANCER_TEST, evaluate, fit, problem, run, run_json, scores, train, write
 
 from sgdtool.model.file import read_model
 
@@ -28,7 +29,7 @@ def test_it_learns_with_no_other_option(options):
     assert run_json("eval", "m", CANCER_TEST)[0]["error"] == epochs[-1]["test_error"] < 0.1
 
 
-@pytest.mark.parametrize("options", [options for options in STEPWISE if "--l1" not in options])
+@pytest.mark.parametrize("options", [options for options in STEPWISE if "--l1" not in options or "ftrl" in options])
 def test_two_runs_learn_what_one_does(options):
     x, y = problem(3000, width=300, density=0.05)
     x, fixed = np.sign(x), [*options.split(), "--scale", "none", "--no-shuffle", "-e", 1, "--eta0", 0.01]
@@ -102,3 +103,27 @@ def test_what_is_not_defined_is_refused(options, cause):
 def test_an_exact_model_cannot_be_resumed():
     run("train", CANCER, "-a", "exact", "-C", 1, "-o", "m")
     assert "all the rows" in run("train", CANCER, "--resume", "m", "-o", "m", status=2).stderr
+
+
+@pytest.mark.parametrize("algorithm", ["asgd", "ftrl"])
+def test_features_that_come_after_a_kept_outlier_have_their_penalty(algorithm, tiny_windows):
+    rng = np.random.default_rng(0)
+    rows = (f"{at % 2} {rng.integers(1, 300 if at < 4000 else 9000)}:{30 if at == 2500 else 1}" for at in range(8000))
+    Path("d.svm").write_text("\n".join(rows))
+    assert np.abs(train("d.svm", algorithm=algorithm, l1=1e-6).weights).max() < 5
+
+
+def test_a_model_with_no_weight_left_says_so_and_can_still_learn():
+    x, y = problem(3000, width=200, density=0.03, strength=6)
+    done = run("train", write("1.svm", 100 * x[:40], y[:40]), "--l1", 0.3, "-e", 1, "-o", "m", "-q", "--eta0", 0.1)
+    run("train", write("2.svm", 100 * x, y), "--resume", "m", "-o", "m", "-e", 5)
+    assert "every weight" in run("train", CANCER, "--l1", 1e6, "-q").stderr and not done.stdout
+    assert evaluate(read_model("m"), 100 * x, y)["error"] < 0.3
+
+
+def test_shifted_indices_are_noticed_wherever_a_model_meets_other_rows():
+    x, y = problem(500)
+    data, shifted = write("d.svm", np.c_[0 * y, x], y), write("s.svm", x, y)
+    run("train", data, "-o", "m", "-e", 1)
+    for words in ((data, "--test", shifted), (data, "--validation", shifted), (shifted, "--resume", "m")):
+        assert run("train", *words, "-o", "n", "-e", 2).stderr.count("s.svm: the indices look one lower") == 1

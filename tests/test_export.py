@@ -104,7 +104,7 @@ CASES = [
     (2, "", False),
     (2, "-l hinge", True),
     (4, "--class-weight 2=3", False),
-    (2, "--scale unit", False),
+    (2, "--scale unit --l1 0.001", False),
     (0, "-l poisson", False),
 ]
 

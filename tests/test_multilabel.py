@@ -83,3 +83,12 @@ def test_a_label_that_comes_late_or_on_resuming(tiny_windows):
     run("train", "sorted.svm", "--resume", "m", "-o", "m")
     for model in (read_model("m"), train("sorted.svm", multilabel=True)):
         assert metrics.f1_score(marks, scores(model, x) > 0, average=None).min() > 0.78
+
+
+def test_a_checkpoint_is_resumed_to_the_same_weights():
+    data = write_sets("d.svm", *label_sets(500))
+    words = ["train", data, "--multilabel", "-e", 4, "-o", "m"]
+    run(*words, "--checkpoint", 600, "--test", data, "--require", "error<0", status=3)
+    run("train", data, "--resume", "m.checkpoint", "-o", "resumed")
+    run(*words)
+    assert np.array_equal(read_model("resumed").weights, read_model("m").weights)

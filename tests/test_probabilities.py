@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import CANCER, CANCER_TEST, DATA, evaluate, fit, problem, run, scores, train, write
+from helpers import CANCER, CANCER_TEST, DATA, evaluate, fit, loss_on, problem, run, scores, train, write
 from sklearn.metrics import log_loss
 
 from sgdtool.model.calibration import SIGMOID, SOFTMAX, fit_calibration
@@ -95,3 +95,28 @@ def test_comments_stay_with_their_rows_byte_for_byte():
     Path("new.svm").write_bytes(b"# heading\r\n1:1 # id=caf\xe9 \r\n1:-1\r\nbad:line # lost\r\n0 1:1#\x0b#x")
     run("predict", "m", "new.svm", "--comments", "--skip-bad-lines", 1, "-o", "out")
     assert Path("out").read_bytes() == b"1 # id=caf\xe9 \n0\nnan\n1 #\x0b#x\n"
+
+
+def test_a_resumed_model_is_calibrated_as_it_ends_and_not_as_it_began():
+    x, y = problem(12_000)
+    run("train", write("1.svm", x[:100], y[:100]), "-a", "pa", "-o", "m")
+    run("train", write("2.svm", x[100:8000], y[100:8000]), "--resume", "m", "-o", "m")
+    model, new = read_model("m"), (x[8000:], y[8000:])
+    best = fit_calibration(SIGMOID, scores(model, new[0]), new[1][:, None], np.ones(4000))
+    assert evaluate(model, *new)["log_loss"] < 1.03 * log_loss(new[1], best.probabilities(scores(model, new[0])))
+
+
+@pytest.mark.parametrize("last", [[0], [2]], ids=["one row past the window", "a new class"])
+def test_the_last_rows_of_a_stream_do_not_decide_the_calibration(last, tiny_windows):
+    x, y = problem(5001)
+    rows = 2000 if last == [0] else 5000
+    model = fit(x[: rows + 1], np.r_[y[:rows], last], loss="hinge")
+    assert evaluate(model, x[:5000], y[:5000])["log_loss"] < 1.25 * loss_on(fit(x, y), x, y)
+
+
+def test_a_checkpoint_keeps_the_probabilities():
+    words = ["train", CANCER, "-l", "hinge", "-e", 4, "-o", "m"]
+    run(*words, "--checkpoint", 500, "--test", CANCER, "--require", "error<0", status=3)
+    run("train", CANCER, "--resume", "m.checkpoint", "-o", "resumed")
+    run(*words)
+    assert read_model("resumed").calibration.slope == pytest.approx(read_model("m").calibration.slope)

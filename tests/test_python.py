@@ -114,3 +114,14 @@ def test_a_run_leaves_no_rows_for_the_collector(tiny_windows):
         assert sum(type(thing) is Rows for thing in gc.get_objects()) <= before
     finally:
         gc.enable()
+
+
+def test_a_matrix_that_counts_from_zero_is_noticed():
+    model, (x, _) = sgdtool.train(CANCER, epochs=1), load_svmlight_file(CANCER_TEST)
+    with pytest.warns(UserWarning, match="one lower"):
+        model.predict(x)
+
+
+def test_a_class_with_no_weight_keeps_its_column():
+    x, y = problem(200, classes=3)
+    assert sgdtool.Classifier().fit(x, y, sample_weight=1.0 * (y != 0)).predict_proba(x).shape == (200, 3)

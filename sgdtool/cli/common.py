@@ -2,14 +2,14 @@
 
 import signal
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import click
 
 from sgdtool.data.sources import Source
-from sgdtool.errors import SgdtoolError, failing_as
+from sgdtool.errors import failing_as
 
 PATH = click.Path(allow_dash=True, readable=False)  # for completion; a missing file is bad input, not wrong usage
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -27,19 +27,20 @@ skip_option = click.option(
     metavar="N",
     help="Put up with N lines that cannot be parsed.",
 )
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS|local", help="Run on a Dask scheduler, or on workers started here."
+)
+workers_option = click.option(
+    "--workers",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Shares learned at a time.  [default: one for each worker]",
+)
 
 
 def ignore_stop_signals() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-
-
-@contextmanager
-def needing_extra(extra: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise SgdtoolError(f"this needs {error.name}; in sgdtool's folder, run: pip install '.[{extra}]'") from error
 
 
 def say(line: str, err: bool = False) -> None:

@@ -9,15 +9,17 @@ import click
 from sgdtool.cli.common import (
     Progress,
     align,
+    cluster_option,
     data_argument,
     figure_cell,
     model_argument,
     say,
     skip_option,
     threads_option,
+    workers_option,
 )
 from sgdtool.data.sources import find_sources
-from sgdtool.errors import UsageError
+from sgdtool.errors import UsageError, needing_extra
 from sgdtool.gates import MERITS, USUAL_DEPTHS, Gate, check_keys, general_key, judge
 from sgdtool.settings import CLASSES, REGRESSION
 
@@ -32,6 +34,8 @@ WIDEST_CONFUSION = 12
 @click.option("--rank", is_flag=True, help="Measure any one-score model as a ranker of each qid's rows.")
 @click.option("--at", multiple=True, type=click.IntRange(1), metavar="K", help="Add NDCG or precision at this depth.")
 @click.option("--weighted", is_flag=True, help="Rows may start with label:weight.  [default: as in training]")
+@cluster_option
+@workers_option
 @skip_option
 @threads_option
 def evaluate(
@@ -53,6 +57,9 @@ def evaluate(
     from sgdtool.data.reader import Reading
     from sgdtool.model.file import read_model
 
+    cluster, workers = how.pop("cluster"), how.pop("workers")
+    if (workers and not cluster) or (cluster and how["skip_bad_lines"]):
+        raise UsageError("--workers needs --cluster, which does not go with --skip-bad-lines")
     gates = [Gate.parse(text) for text in require]
     sources, model = find_sources(data), read_model(model_path)
     kind = scoring.measured_as(model, rank)
@@ -64,7 +71,15 @@ def evaluate(
         reading = Reading(
             weighted=weighted or model.weighted, on_bytes=progress.advance, on_warning=progress.warn, **how
         )
-        report = scoring.evaluate(model, sources, reading, depths, rank)
+        if cluster:
+            with needing_extra("cluster"):
+                from sgdtool.cluster.pool import connected
+            from sgdtool.cluster.evaluation import evaluate_on
+
+            with connected(cluster, workers) as pool:
+                report = evaluate_on(pool, model, sources, reading, depths, rank)
+        else:
+            report = scoring.evaluate(model, sources, reading, depths, rank)
     say(json.dumps(report) if as_json else "\n".join(_table(report, kind)))
     if gates:
         say(f"sgdtool: {judge(gates, report)}", err=True)

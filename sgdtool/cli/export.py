@@ -2,8 +2,9 @@
 
 import click
 
-from sgdtool.cli.common import PATH, model_argument, needing_extra
+from sgdtool.cli.common import PATH, model_argument
 from sgdtool.data.sources import find_sources
+from sgdtool.errors import needing_extra
 from sgdtool.output import refuse_overwriting, writing
 
 

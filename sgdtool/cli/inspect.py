@@ -37,7 +37,11 @@ def inspect(model_path: str, top: int, names: str | None, first_index: int | Non
     model = read_model(model_path)
     if first_index is None:
         first_index = int(model.training.get("least_index", 1) > 0)
-    facts = describe_model(model, top, read_names(names, first_index) if names else {})
+    named = read_names(names, first_index) if names else {}
+    last = model.training.get("largest_index")
+    if names and last is not None and max(named, default=None) != last:
+        say(f"sgdtool: warning: the names end at index {max(named, default=0)}, and the features at {last}", err=True)
+    facts = describe_model(model, top, named)
     say(json.dumps(facts) if as_json else "\n".join(_lines(facts)))
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sgdtool.cli.common import PATH, Progress, needing_extra
+from sgdtool.cli.common import PATH, Progress
 from sgdtool.data.sources import Source, find_sources
-from sgdtool.errors import UsageError, printable
+from sgdtool.errors import UsageError, needing_extra, printable
 from sgdtool.output import refuse_overwriting, writing
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from sgdtool import settings as known
 from sgdtool.cli.common import PATH
 from sgdtool.data.sources import STDIN
 from sgdtool.errors import UsageError
+from sgdtool.output import is_stdout
 from sgdtool.settings import BALANCED, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -115,6 +116,8 @@ def output_style(as_json: bool, quiet: bool) -> str:
 
 
 def model_path(out: str | None, data: tuple[str, ...]) -> str:
+    if out is not None and is_stdout(out):
+        raise UsageError("a model cannot go to standard output; give -o a file")
     if out is not None:
         return out
     if len(data) > 1 or data[0] == STDIN or data[0].startswith("/dev/fd/"):

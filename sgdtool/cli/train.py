@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from sgdtool.cli.common import PATH, Progress, data_argument, skip_option, threads_option
+from sgdtool.cli.common import (
+    PATH,
+    Progress,
+    cluster_option,
+    data_argument,
+    skip_option,
+    threads_option,
+    workers_option,
+)
 from sgdtool.cli.settings import (
     model_path,
     out_option,
@@ -41,6 +49,8 @@ from sgdtool.errors import UsageError
 @click.option("--checkpoint", type=click.IntRange(1), metavar="ROWS", help="Save MODEL.checkpoint this often.")
 @click.option("--curve", is_flag=True, help="Score --test each time the rows learned double, for `plot curves`.")
 @rarer_settings
+@cluster_option
+@workers_option
 @skip_option
 @threads_option
 def train(data: tuple[str, ...], out: str | None, as_json: bool, quiet: bool, **options: Any) -> None:

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from sgdtool.cli.common import PATH, Progress, align, data_argument, figure_cell, skip_option, threads_option
+from sgdtool.cli.common import PATH, Progress, align, data_argument, figure_cell, say, skip_option, threads_option
 from sgdtool.cli.settings import (
     model_path,
     out_option,
@@ -19,8 +19,8 @@ from sgdtool.cli.settings import (
     usual_settings,
 )
 from sgdtool.data.sources import find_sources
-from sgdtool.errors import UsageError, printable
-from sgdtool.output import is_stdout, refuse_overwriting, writing
+from sgdtool.errors import SgdtoolError, printable
+from sgdtool.output import refuse_overwriting, writing
 from sgdtool.settings import as_options
 
 if TYPE_CHECKING:
@@ -61,8 +61,6 @@ def tune(
     from sgdtool.tuning import tune as tuning
 
     out, style, given = model_path(out, data), output_style(as_json, quiet), take_settings(options)
-    if is_stdout(out):
-        raise UsageError("a model cannot go to standard output; give -o a file")
     refuse_overwriting(out, find_sources([*data, *[validation or ""] * bool(validation)]))
     with closing(Progress(not quiet)) as progress, writing(out) as stream:
         log, threads = EpochLog(progress, style), options["threads"] or default_threads()
@@ -70,11 +68,11 @@ def tune(
         rows = Files(find_sources(data), replace(reading, on_bytes=progress.advance))
         held = Files(find_sources([validation]), reading) if validation else None
         outcome = tuning.tune(rows, given, options["metric"], options["folds"], held, threads, log)
-        progress.close()
-        for line in {"json": _objects, "table": _table}[style](outcome, out) if not quiet else ():
-            progress.say(line)
         write_model(outcome.model, stream)
         log.on_commit()
+    with suppress(BrokenPipeError, SgdtoolError):  # the model is in place, so the status must stay 0
+        for line in {"json": _objects, "table": _table}[style](outcome, out) if not quiet else ():
+            say(line)
 
 
 def _objects(outcome: "Outcome", out: str) -> Iterator[str]:
@@ -92,21 +90,15 @@ def _table(outcome: "Outcome", out: str) -> Iterator[str]:
     metric, ranked = outcome.metric, outcome.ranked
     options = [as_options(vars(candidate.settings)) for candidate in ranked]
     regression = ranked[0].settings.regression
-    rows = [["rank", metric, "spread", "folds"]]
-    for place, candidate in enumerate(ranked[:SHOWN], 1):
-        mean = "diverged" if candidate.diverged else figure_cell(metric, candidate.mean, regression)
-        rows.append(
-            [
-                str(place),
-                mean,
-                figure_cell(metric, candidate.spread, regression, digits=4),
-                f"{len(candidate.figures)}/{outcome.folds}",
-            ]
-        )
+    rows = [["rank", metric, "spread", "folds", "behind"]]
+    for place, (candidate, behind) in enumerate(zip(ranked[:SHOWN], outcome.behind, strict=False), 1):
+        finished = len(candidate.figures) == outcome.folds
+        mean = figure_cell(metric, candidate.mean, regression) if finished else "dropped"
+        spread = figure_cell(metric, candidate.spread, regression, digits=4) if finished else ""
+        gap = f"{behind:.1%}" if place > 1 and candidate.mean is not None else ""
+        rows.append([str(place), "diverged" if candidate.diverged else mean, spread, str(len(candidate.figures)), gap])
     lines = align(row if outcome.folds > 1 else row[:2] for row in rows)
     yield from (f"{line}  {' '.join(words)}" for line, words in zip(lines, [["options"], *options], strict=False))
     if len(ranked) > SHOWN:
         yield f"and {len(ranked) - SHOWN} more, which --json lists"
-    if any(len(candidate.figures) < outcome.folds for candidate in ranked[:SHOWN]):
-        yield "Those with fewer folds fell behind on them and were dropped; their figures are of those folds alone."
-    yield f"The first, trained on all the rows, goes to {printable(out)}."
+    yield f"The first, trained on all the rows, is in {printable(out)}."

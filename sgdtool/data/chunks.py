@@ -1,8 +1,9 @@
 """A source's text, cut at line ends."""
 
+import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,15 +53,20 @@ def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int
         first_line: int | None
         first_line, in_mid_line = _skip(source, stream)
         rest, ended, reached = bytearray(), False, 0
+        at_start, (own_turn, turns), turn = not (source.span and source.span[0]), source.stride or (0, 1), 0
+        lines, spare = 0, Buffers()  # for the chunks of other strides
         while not ended:
-            buffers = next(ring)
-            buffers.reserve(min(max(CHUNK_BYTES // shrink, 2 * len(rest)), LONGEST_LINE + 1))
+            own = turn % turns == own_turn
+            buffers = next(ring) if own else spare
+            # Not the room that the buffer happens to have: every stride must cut the file at the same places.
+            capacity = min(max(CHUNK_BYTES // shrink, 2 * len(rest)), LONGEST_LINE + 1)
+            buffers.reserve(capacity)
             buffers.text[: len(rest)] = rest
             filled, size = len(rest), 0
             while not size and not ended and filled <= LONGEST_LINE:
-                if filled == buffers.capacity:
-                    buffers.reserve(min(2 * filled, LONGEST_LINE + 1))
-                count = stream.read(memoryview(buffers.text)[filled : buffers.capacity])
+                if filled == capacity:
+                    buffers.reserve(capacity := min(2 * filled, LONGEST_LINE + 1))
+                count = stream.read(memoryview(buffers.text)[filled:capacity])
                 size = _whole_lines(buffers.text, max(filled - 1, 0), filled + count)
                 filled, ended = filled + count, count == 0
             overlong = not size and not ended
@@ -68,27 +74,46 @@ def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int
                 buffers.text[filled] = ord("\n")
                 size = filled + 1
             rest = buffers.text[size:filled]
-            no_row = REST_OF_LINE if in_mid_line else COUNTS_LINE if first_line == 1 else None
+            no_row = REST_OF_LINE if in_mid_line else COUNTS_LINE if first_line == 1 and at_start else None
             if no_row and (found := no_row.match(buffers.text, 0, size)):
                 buffers.text[: found.end()] = b" " * found.end()
             before, reached = reached, stream.stored_position
-            yield Chunk(source, buffers, size, reached - before, first_line, stream.prefix if ended else None, overlong)
-            first_line, in_mid_line, ended = None, False, ended or overlong
+            if turns > 1:
+                first_line, lines = (
+                    1 + lines,
+                    lines + (buffers.text.count(b"\n", 0, size) or buffers.text.count(b"\r", 0, size)),
+                )
+            if own:
+                yield Chunk(
+                    source, buffers, size, reached - before, first_line, stream.prefix if ended else None, overlong
+                )
+            first_line, in_mid_line, ended, turn = None, False, ended or overlong, turn + 1
+
+
+def lines_before(source: Source) -> int:
+    """Of a span. They are counted only when a line must be named."""
+    if not source.span:
+        return 0
+    with unpacked(replace(source, span=(0, source.span[0]))) as stream:
+        return _count_lines(stream, math.inf)[0]
 
 
 def _skip(source: Source, stream: Unpacked) -> tuple[int, bool]:
     """Pass over what was learned before. Returns the line that it ends on, and whether it ends inside that."""
-    feeds, returns, in_mid_line = 0, 0, False
-    if source.skip:
-        for part in stream.scan(source.skip.length):
-            feeds, returns, in_mid_line = (
-                feeds + part.count(b"\n"),
-                returns + part.count(b"\r"),
-                part[-1] not in b"\r\n",
-            )
-        if stream.prefix != source.skip:
-            raise SgdtoolError(f"{source.name} was replaced while it was being read; run again")
-    return 1 + max(feeds, returns), in_mid_line
+    if not source.skip:
+        return 1, False
+    lines, in_mid_line = _count_lines(stream, source.skip.length)
+    if stream.prefix != source.skip:
+        raise SgdtoolError(f"{source.name} was replaced while it was being read; run again")
+    return 1 + lines, in_mid_line
+
+
+def _count_lines(stream: Unpacked, length: float) -> tuple[int, bool]:
+    """Also, whether the last is unfinished."""
+    feeds, returns, unfinished = 0, 0, False
+    for part in stream.scan(length):
+        feeds, returns, unfinished = feeds + part.count(b"\n"), returns + part.count(b"\r"), part[-1] not in b"\r\n"
+    return max(feeds, returns), unfinished
 
 
 def _whole_lines(text: bytearray, start: int, end: int) -> int:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from queue import Empty, Queue, SimpleQueue
 from typing import TypeVar
 
+from sgdtool.errors import UsageError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -27,6 +29,8 @@ def map_ahead(
     still in that core's cache. An error is raised in the caller, in its turn. The threads are daemons, unlike those
     of `concurrent.futures`, because one that waits on a silent pipe must not keep the process alive.
     """
+    if threads < 1:
+        raise UsageError("the threads must be 1 or more")
     pending: Queue[SimpleQueue[Result | BaseException]] = Queue(ahead)
     drawing = threading.Lock()
     over = threading.Event()

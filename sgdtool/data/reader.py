@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from sgdtool.data.chunks import LONGEST_LINE, REST_OF_LINE, Buffers, Chunk, cut_chunks
+from sgdtool.data.chunks import LONGEST_LINE, REST_OF_LINE, Buffers, Chunk, cut_chunks, lines_before
 from sgdtool.data.diagnose import diagnose
 from sgdtool.data.parallel import default_threads, map_ahead
 from sgdtool.data.rows import Array, Rows
@@ -20,6 +20,10 @@ from sgdtool.kernels.parse import parse
 Extra = TypeVar("Extra", covariant=True)
 
 SHOWN_FAULTS = 3
+
+
+def ignore(_: object) -> None:
+    """Unlike a lambda, this can be sent to a worker."""
 
 
 @dataclass
@@ -35,9 +39,9 @@ class Reading:
     eager: bool = False  # hand on each line from a pipe as it comes
     shrink: int = 1  # blocks are this many times smaller than usual
     skip_bad_lines: int = 0  # how many to put up with
-    on_bytes: Callable[[int], object] = lambda count: None
-    on_source: Callable[[Prefix], object] = lambda whole: None  # when one has been read to its end
-    on_warning: Callable[[str], object] = lambda warning: None
+    on_bytes: Callable[[int], object] = ignore
+    on_source: Callable[[Prefix], object] = ignore  # when one has been read to its end
+    on_warning: Callable[[str], object] = ignore
 
 
 class Fault(NamedTuple):
@@ -59,7 +63,7 @@ class Block(Generic[Extra]):
     first_line: int = 1
 
     def place(self, line: int) -> str:
-        return f"{self.chunk.source.name}:{self.first_line + line}"
+        return f"{self.chunk.source.name}:{lines_before(self.chunk.source) + self.first_line + line}"
 
     def complaint(self, fault: Fault, reading: Reading) -> str:
         text = bytes(self.chunk.buffers.text[fault.line_offset : self.chunk.size])

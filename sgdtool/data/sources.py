@@ -2,15 +2,18 @@
 
 import fcntl
 import os
+import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from io import BufferedReader
+from typing import NamedTuple
 
 from sgdtool.errors import SgdtoolError, UsageError, failing_as, printable
 
 STDIN = "-"
+LINE_END = re.compile(rb"[\r\n]")
 
 
 class Prefix(NamedTuple):
@@ -27,6 +30,8 @@ class Source:
     status: os.stat_result
     skip: Prefix | None = None  # what to pass over
     stop: int | None = None  # the unpacked length at which to stop
+    span: tuple[int, int] | None = None  # of a plain file: only the lines that start within these bytes
+    stride: tuple[int, int] | None = None  # (i, n): only the chunks whose number leaves i when divided by n
 
     @property
     def name(self) -> str:
@@ -41,12 +46,23 @@ class Source:
     def can_reread(self) -> bool:
         return self.size is not None and self.path != STDIN
 
-    def open(self) -> BinaryIO:
+    def open(self) -> BufferedReader:
         """The stored bytes. The stream has no file name, so that its content alone tells how it is packed."""
         descriptor = os.dup(0) if self.path == STDIN else os.open(self.path, os.O_RDONLY)
         with suppress(AttributeError, OSError):  # only a pipe, and only on Linux, has a buffer to enlarge
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
         return open(descriptor, "rb")
+
+    def line_start(self, offset: int) -> int:
+        """Of a plain file: the first at or after `offset`."""
+        with self.open() as stream:
+            stream.seek(max(offset - 1, 0))
+            while offset and (part := stream.peek()):
+                if found := LINE_END.search(part):
+                    stream.seek(found.end(), os.SEEK_CUR)
+                    return stream.tell() + (found[0] == b"\r" and stream.peek()[:1] == b"\n")
+                stream.seek(len(part), os.SEEK_CUR)
+            return stream.tell()
 
 
 def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BufferedIOBase
 from typing import BinaryIO, cast
 
@@ -18,8 +19,14 @@ SCAN_BYTES = 1 << 18
 @contextmanager
 def unpacked(source: Source, eager: bool = False) -> Iterator["Unpacked"]:
     """With `eager`, a read from a pipe gives what has arrived, and waits for no more."""
-    with failing_as(f"cannot read {source.name}"), source.open() as stored, xopen(stored, "rb", threads=0) as stream:
-        yield Unpacked(source, stored, stream, eager)
+    with failing_as(f"cannot read {source.name}"), source.open() as stored:
+        if source.span:
+            start, end = map(source.line_start, source.span)
+            stored.seek(start)
+            yield Unpacked(replace(source, stop=end - start), stored, stored, eager)
+        else:
+            with xopen(stored, "rb", threads=0) as stream:
+                yield Unpacked(source, stored, stream, eager)
 
 
 class Unpacked:

@@ -12,7 +12,7 @@ from cython.cimports.sgdtool.kernels.types import Double, Doubles, DoubleTable, 
 @cython.final
 @cython.cclass
 class FtrlLearner(Learner):
-    table: DoubleTable  # for each feature: z for each output, √n for each output, and the time from which it counts
+    table: DoubleTable  # for each feature: z for each output, then √n for each output
     beta: Double
     rate: Double  # 1 / α
     bias_roots: Doubles
@@ -46,9 +46,8 @@ class FtrlLearner(Learner):
 @cython.exceptval(check=False)
 def solve(self: FtrlLearner, slot: Size, outputs: Size, weights: cython.p_double) -> cython.void:
     """Write a feature's weights."""
-    rounds: Double = self.seen - self.table[slot, 2 * outputs]
-    cut: Double = self.l1 * rounds
-    ridge: Double = self.penalty * rounds
+    cut: Double = self.l1 * self.seen
+    ridge: Double = self.penalty * self.seen
     if self.penalties.shape[0]:
         cut *= sqrt(self.penalties[slot])
         ridge *= self.penalties[slot]
@@ -67,7 +66,7 @@ def learn_rows(self: FtrlLearner, outputs: Size) -> cython.void:
     at: Size
     k: Size
     for place in range(self.picks.shape[0]):
-        self.look_ahead(place, cython.cast(cython.p_char, cython.address(self.table[0, 0])), 16 * outputs + 8)
+        self.look_ahead(place, cython.cast(cython.p_char, cython.address(self.table[0, 0])), 16 * outputs)
         row: Size = self.picks[place]
         first: Size = self.starts[row]
         count: Size = self.starts[row + 1] - first

@@ -2,18 +2,24 @@
 
 import numpy as np
 
-from sgdtool.data.features import FeatureIndex
 from sgdtool.data.rows import Array
+from sgdtool.model.linear import Model
 
 MUCH_UNSEEN = 0.25
 SAMPLE_ENTRIES = 200_000
 
 
 class Coverage:
-    def __init__(self, features: FeatureIndex) -> None:
-        self._features = features
+    """A pruned model cannot tell."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
         self._entries = self._unseen = 0
         self._sample: list[Array] = []
+
+    def merge(self, other: "Coverage") -> None:
+        self._sample = self._sample or other._sample
+        self._entries, self._unseen = self._entries + other._entries, self._unseen + other._unseen
 
     def add(self, indices: Array, unseen: int) -> None:
         if self._entries < SAMPLE_ENTRIES:
@@ -22,16 +28,16 @@ class Coverage:
         self._unseen += unseen
 
     @property
-    def unseen_share(self) -> float:
-        return self._unseen / max(self._entries, 1)
+    def unseen_share(self) -> float | None:
+        return None if self.model.pruned else self._unseen / max(self._entries, 1)
 
     def warning(self) -> str | None:
-        if not (shifted := self.shift_warning()) and self.unseen_share > MUCH_UNSEEN:
+        if not (shifted := self.shift_warning()) and (self.unseen_share or 0) > MUCH_UNSEEN:
             return f"{self.unseen_share:.0%} of the values are of features that the model never saw, and weigh 0"
         return shifted
 
     def shift_warning(self) -> str | None:
-        if not self._entries:
+        if not self._entries or self.model.pruned:
             return None
         indices = np.concatenate(self._sample)
         unseen, rank = self._fit(indices)
@@ -45,5 +51,5 @@ class Coverage:
 
     def _fit(self, indices: Array) -> tuple[float, float]:
         """The unseen share, and the mean log of the slots. Common features appear early, so theirs are low."""
-        slots = self._features.look_up(indices)
-        return float(np.mean(slots == self._features.count)), float(np.log1p(slots).mean())
+        slots = self.model.scorer.features.look_up(indices)
+        return float(np.mean(slots == len(self.model.indices))), float(np.log1p(slots).mean())

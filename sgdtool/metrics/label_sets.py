@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +16,17 @@ from sgdtool.model.linear import Model
 class LabelSetTally(Tally):
     """A label that the model never saw counts as missed."""
 
+    ADDED = (*Tally.ADDED, "_counts", "_unseen", "_hits", "_weight", "_wrong", "_by_set", "_log_loss")
+
     def __init__(self, model: Model, sets: LabelSets, depths: Sequence[int]) -> None:
         super().__init__(model)
         self._members, self._depths = Members(sets), depths
         self.loss = replace(model.loss, members=self._members)
         self._counts = np.zeros((3, len(model.classes)))  # for each label: right, true and called
-        self._unseen: Counter[float] = Counter()
+        self._unseen: Any = Counter()  # weights, by label
+        self._by_set: Any = Counter()  # and by set
         self._hits = np.zeros(len(depths))
-        self._weight = self._wrong = self._labelled = self._log_loss = 0.0
+        self._weight = self._wrong = self._log_loss = 0.0
 
     def _add(self, rows: Rows, scores: Array) -> None:
         model, weights = self.model, rows.weights.astype(np.float64)
@@ -37,7 +41,12 @@ class LabelSetTally(Tally):
             self._unseen[label] += weight
         self._weight += float(weights.sum())
         self._wrong += float(weights @ wrong)
-        self._labelled += float(weights[np.unique(owners)].sum())
+        numbers, places = np.unique(rows.labels, return_inverse=True)
+        sets = self._members.sets
+        for number, weight in zip(
+            numbers.astype(np.int64).tolist(), np.bincount(places, weights).tolist(), strict=True
+        ):
+            self._by_set[sets.labels[sets.starts[number] : sets.starts[number + 1]].tobytes()] += weight
         if model.calibrated:
             self._log_loss += float(model.calibrated.log_losses(scores, truth) @ weights)
         if self._depths:
@@ -50,7 +59,7 @@ class LabelSetTally(Tally):
         met = true + called > 0
         return {
             "error": self._wrong / self._weight,
-            "baseline_error": self._labelled / self._weight,
+            "baseline_error": 1 - max(self._by_set.values()) / self._weight,
             "log_loss": self._log_loss / self._weight if self.model.calibrated else None,
             "micro_f1": ratio(2 * right.sum(), (true + called).sum()),
             "macro_f1": ratio((2 * right[met] / (true + called)[met]).sum(), met.sum()),

@@ -24,6 +24,15 @@ class Ranking:
         if self._waiting > self._capacity:
             self._compact()
 
+    def merge(self, other: "Ranking") -> None:
+        dropped = max(self._dropped_bits, other._dropped_bits)
+        self._parts = [
+            (keys >> dropped - own._dropped_bits, yes, no) for own in (self, other) for keys, yes, no in own._parts
+        ]
+        self._dropped_bits = dropped
+        if self._parts:
+            self._compact()
+
     def figures(self) -> tuple[float, float, float] | None:
         """AUC, average precision, and the most that binning can have moved the AUC. None if one side is empty."""
         if not self._parts:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +21,8 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 class Tally(ABC):
+    ADDED: tuple[str, ...] = ("rows", "_sums")  # what merges by addition
+
     def __init__(self, model: Model) -> None:
         self.model, self.loss = model, model.loss
         self.rows = 0
@@ -36,6 +38,10 @@ class Tally(ABC):
         """A figure that is undefined, or has overflowed, is None."""
         figures = self._loss_figures() | self._figures()
         return {key: None if isinstance(x, float) and not math.isfinite(x) else x for key, x in figures.items()}
+
+    def merge(self, other: Self) -> None:
+        for name in self.ADDED:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
 
     @abstractmethod
     def _add(self, rows: Rows, scores: Array) -> None: ...
@@ -58,6 +64,13 @@ class RegressionTally(Tally):
         super().__init__(model)
         self._origin: float | None = None  # targets are summed from here, as they may have a large offset
         self._moments = np.zeros(5)
+
+    def merge(self, other: Self) -> None:
+        super().merge(other)
+        self._origin = other._origin if self._origin is None else self._origin
+        if self._origin is not None and other._origin is not None:
+            shift, (weight, _, _, total, _) = other._origin - self._origin, other._moments
+            self._moments += other._moments + np.array([0, 0, 0, shift * weight, shift * (2 * total + shift * weight)])
 
     def _add(self, rows: Rows, scores: Array) -> None:
         weights = rows.weights.astype(np.float64)
@@ -82,6 +95,8 @@ class RegressionTally(Tally):
 class ClassTally(Tally):
     """With more than two classes, AUC, precision and the like are means over the classes, each against the rest."""
 
+    ADDED = (*Tally.ADDED, "_confusion", "_unseen_rows", "_log_loss")
+
     def __init__(self, model: Model, ranking: bool) -> None:
         super().__init__(model)
         count, outputs = len(model.classes), len(model.bias)
@@ -92,6 +107,12 @@ class ClassTally(Tally):
         self._unseen_labels = np.zeros(0)
         capacity = max(RANKING_CAPACITY // outputs, LEAST_RANKING_CAPACITY)
         self._rankings = [Ranking(capacity) for _ in range(outputs * ranking)]
+
+    def merge(self, other: Self) -> None:
+        super().merge(other)
+        self._unseen_labels = np.union1d(self._unseen_labels, other._unseen_labels)[:20]
+        for own, more in zip(self._rankings, other._rankings, strict=True):
+            own.merge(more)
 
     def _add(self, rows: Rows, scores: Array) -> None:
         model, weights = self.model, rows.weights.astype(np.float64)

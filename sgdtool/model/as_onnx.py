@@ -41,7 +41,7 @@ class Graph:
 
 
 def write_onnx(model: Model, stream: BinaryIO) -> None:
-    width, outputs = int(model.indices.max(initial=0)) + 1, len(model.bias)
+    width, outputs = max(int(model.indices.max(initial=0)), model.training.get("largest_index", 0)) + 1, len(model.bias)
     if width > WIDEST:
         raise UsageError(f"ONNX cannot express this model: its input is dense, and would have {width:,} columns")
     if 8 * (model.weights.size + len(model.indices) * (1 + 4 * bool(len(model.clipped)))) > LARGEST_FILE:

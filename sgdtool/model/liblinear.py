@@ -25,6 +25,7 @@ LOSS_OF = {
     "L2R_L1LOSS_SVR_DUAL": "epsilon-insensitive",
 }
 LARGEST_INT = 2**31 - 1
+TIE_BREAK = 1e-301  # at a score of 0 LIBLINEAR gives its second label, and we the smaller
 BLOCK_LINES = 1 << 16
 
 
@@ -51,13 +52,13 @@ def read_liblinear(stream: BinaryIO) -> Model:
         classes=np.sort(labels),
         indices=(used + 1).astype(np.uint64),
         weights=table[used].astype(np.float32),
-        bias=table[width:].sum(axis=0) * bias_value + 0.0,
+        bias=table[width:].sum(axis=0) * bias_value + TIE_BREAK * bool(len(labels) == 2 and labels[1] > labels[0]),
         penalty=math.nan,
         calibration=Calibration(SHARES, 1.0, np.zeros(columns)) if each_against_rest else None,
         pruned=solver
         not in ("L2R_LR", "L2R_LR_DUAL", "L2R_L2LOSS_SVR"),  # the others leave features that they saw at 0
         loss_known=not (each_against_rest or solver == "MCSVM_CS"),
-        training={"liblinear": solver},
+        training={"liblinear": solver, "largest_index": width},
     )
 
 

@@ -65,7 +65,7 @@ def _rankings(
         raise UsageError(f"choose one of the classes of {name} with --class: {spell_labels(model.classes)}")
     rankings, sets = [Ranking(CAPACITY) for _ in labels], LabelSets()
     for rows, scores in labelled_scores(
-        model, sources, Reading(weighted=model.weighted), model.kind, sets, Coverage(model.scorer.features)
+        model, sources, Reading(weighted=model.weighted), model.kind, sets, Coverage(model)
     ):
         ranked = model.probabilities(scores) if calibrated else model.ranked(scores)
         if binary:

@@ -33,11 +33,16 @@ class AutoUnits(Units):
         self.far_losses = np.zeros(len(TREATMENTS))  # see training/outliers.py
         self.entries_before_review = 0
         self.still = np.zeros(0, np.int64)  # dense features that have not varied yet
+        self.unevenness = 1.0  # under `one_factor`, the widest dense feature over the narrowest
         self.common = False  # do the sparse features have a common unit?
         self.safe = np.inf  # no value below this size can be far
 
     def describe(self) -> str:
-        parts = [f"{len(self.dense):,} dense features standardised"] if len(self.dense) else []
+        parts = (
+            [f"{len(self.dense):,} dense features {'in one unit' if self.one_factor else 'standardised'}"]
+            if len(self.dense)
+            else []
+        )
         if sparse := self.width - len(self.dense):
             parts.append(f"{sparse:,} sparse features {'in one unit' if self.common else 'each in its own unit'}")
         return ", ".join(parts) or "no features"
@@ -70,6 +75,10 @@ class AutoUnits(Units):
         if extremes[1] > self.safe and not self.one_factor:
             self._follow_growth(rows, order)
 
+    def adopt(self, other: Units, slots: Array, known: int, width: int) -> None:
+        super().adopt(other, slots, known, width)
+        self.one_unit = self.one_unit and self.plain
+
     def treat_far_values(self, treatment: str) -> None:
         """One of TREATMENTS. Until this is called, far values are dropped."""
         self.limit, self.substitute = TREATMENTS["kept" if self.keep_far else treatment]
@@ -100,6 +109,8 @@ class AutoUnits(Units):
             matrix = self._as_written(dense).dense_matrix(rows, picks)
             self.centres[dense], spreads = _robust_moments(matrix, self.centre)
             self.still = dense[spreads == 0]
+            if self.one_factor and spreads.any():
+                self.unevenness = float(spreads.max() / np.quantile(spreads[spreads > 0], 0.1))
             self._set_factors(dense, np.where(spreads > 0, spreads, np.abs(self.centres[dense])), own=True)
         return np.flatnonzero(counts == 0)
 

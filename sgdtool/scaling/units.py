@@ -62,6 +62,14 @@ class Units:
             setattr(self, name, np.searchsorted(slots, old[np.isin(old, slots)]).astype(old.dtype))
         self.width = len(slots)
 
+    def adopt(self, other: "Units", slots: Array, known: int, width: int) -> None:
+        """Grow to `width`. `other` has the features `slots`, and gives the units of those from `known` on."""
+        self.plain = self.plain and other.plain
+        self._widen(width)
+        if not other.plain:
+            self.factors[slots[slots >= known]] = other.factors[slots >= known]
+            self.clipped[slots] |= other.clipped
+
     def describe(self) -> str:
         return "rows scaled to length 1" if self.unit_rows else "features as written"
 

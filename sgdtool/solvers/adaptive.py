@@ -25,6 +25,9 @@ in stochastic optimization", 2019), so no step size, row weight or value can mak
 step in batches; see `dense.py`.
 """
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows, lengthened
@@ -56,7 +59,21 @@ class AdaptiveSolver(Solver):
 
     def keep(self, slots: Array) -> None:
         super().keep(slots)
-        self.sides = self.sides[slots]
+        if self.recipe.l1:
+            self.sides = self.sides[slots]
+        self.dense = copy.copy(self.dense)
+        self.dense.basis = replace(self.dense.basis, slots=np.searchsorted(slots, self.dense.basis.slots))
+
+    def catch_up(self, slots: Array) -> None:
+        """Let these features take the L2 shrinkage that they owe."""
+        if self.recipe.penalty:
+            part = copy.copy(self)
+            part.keep(slots)
+            (latest, lag), drift = part._columns(), part._owed()[0]
+            lag += self.mass_at(part.table[: part.width, 1]).astype(np.float32)[:, None] * drift
+            latest += drift
+            part.table[:, 1] = self.seen
+            self.table[slots] = part.table[: part.width]
 
     def learn(self, rows: Rows, picks: Array, factor: float = 1) -> None:
         learner = AdaptiveLearner(self, rows, picks, factor)
@@ -115,6 +132,7 @@ class AdaptiveSolver(Solver):
         factor = super().rewind(seen)
         self.table[:, :2] *= share
         self.table[:, 2 + self.lanes :] *= factor
+        self.sides *= share
         self.bias_squares *= share
         self.dense.damping[:] = np.sqrt(1 + share * (self.dense.damping**2 - 1))
         self.dense.lags *= factor

@@ -69,7 +69,7 @@ class Solver(ABC):
         """The (width, outputs) weights to save: for ASGD the average, and for SGD the last iterate."""
 
     def live_features(self) -> Array:
-        """Marks the features that L1 does not have at 0 just now."""
+        """Marks the features whose state is worth saving: those that L1 does not have at 0 just now."""
         live: Array = np.count_nonzero(self.weights(), axis=1) > 0
         return live
 

@@ -21,22 +21,14 @@ from sgdtool.state import State
 
 class FtrlSolver(TableSolver):
     LEARNER = FtrlLearner
-    SAVED = (*TableSolver.SAVED, "pruned_at")
 
     def __init__(self, recipe: Recipe, bias: Array) -> None:
-        super().__init__(recipe, bias, [0, 0], marks=1)
+        super().__init__(recipe, bias, [0, 0])
         self.bias_roots = np.zeros(len(bias))
-        self.pruned_at = 0
 
-    def widen(self, width: int) -> None:
-        known = self.width
-        super().widen(width)
-        # A feature that was dropped has lost its gradients up to then, so it is excused its penalty up to then.
-        self._marks()[known:] = self.pruned_at
-
-    def keep(self, slots: Array) -> None:
-        super().keep(slots)
-        self.pruned_at = self.seen
+    def live_features(self) -> Array:
+        """All of them: a weight at 0 has sums that may yet lift it, and that nothing could stand in for."""
+        return np.ones(self.width, bool)
 
     def weights(self) -> Array:
         weights: Array = self._idle_learner().weights(self.width)

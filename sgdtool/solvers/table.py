@@ -42,8 +42,7 @@ class TableSolver(Solver):
         super().change_outputs(sources, factors, fresh_bias)
 
     def state(self) -> State:
-        self._settle()
-        return super().state()
+        return Solver.state(self._settled())
 
     def _views(self) -> State:
         return super()._views() | {"table": self.table[: self.width]}

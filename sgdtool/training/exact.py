@@ -26,7 +26,7 @@ from sgdtool.training.opening import given_penalty, observe, study
 from sgdtool.training.problem import Choice
 from sgdtool.training.record import Record
 from sgdtool.training.search import FOLDS, Fit, Plan, Trials, rounded
-from sgdtool.training.summary import describe_sparsity, is_imbalanced, summarise
+from sgdtool.training.summary import is_imbalanced, sparse_model, summarise
 
 SMALL_TOLERANCE, LARGE_TOLERANCE, MOST_PASSES = 1e-5, 1e-4, 5000
 TRIAL_TOLERANCE, TRIAL_PASSES = 3e-3, 60
@@ -59,7 +59,9 @@ class ExactRun:
             penalty = rounded(problem.traits.natural_penalty(len(rows)))
             penalty = rounded((self._validated(rows, penalty) if validated else penalty) * len(rows) / task.rows)
         self._choice = Choice(0.0, penalty, NO_BASIS)
-        job.observer.on_plan(summarise(problem, task, Plan(self._choice, 0, validated), feed), 0, is_imbalanced(task))
+        job.observer.on_plan(
+            summarise(problem, task, Plan(self._choice, 0, validated), counted=True), 0, is_imbalanced(task)
+        )
 
     def run(self) -> Model:
         job, settings, observer, rows = self._job, self._job.settings, self._job.observer, self._task.rows
@@ -91,9 +93,10 @@ class ExactRun:
         if outliers := self._problem.units.describe_outliers():
             observer.on_note(outliers)
         if settings.l1:
-            model = model.without_zeros()
-            observer.on_note(describe_sparsity(model, self._features.count))
-        model.training = record.training(self._choice, self._features.keys) | {"converged": bool(excess <= tolerance)}
+            model = sparse_model(model, observer)
+        model.training = record.training(self._choice, self._features.keys, None) | {
+            "converged": bool(excess <= tolerance)
+        }
         return model
 
     def _calibrator(self, solver: ExactSolver) -> Calibrator:

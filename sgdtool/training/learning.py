@@ -1,5 +1,6 @@
 """A solver at work on a stream of windows, and the model that it stands for at any moment."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -96,7 +97,7 @@ class Learning:
             if not np.isfinite(tally).all():
                 raise self._diverged()
             order = order[count:]
-            if solver.seen == check and len(order) and self._timid(rows, order[: self._check_rows]):
+            if solver.seen == check and len(order) and self.timid(rows, order):
                 solver.recipe = replace(solver.recipe, eta0=2 * solver.recipe.eta0)
             if solver.seen == forget:
                 solver.rewind(self._horizon)
@@ -116,14 +117,27 @@ class Learning:
             model.classes = self.classes  # the task may have counted further
         return model
 
-    def prune(self, model: Model) -> Model:
-        """The model without the features that L1 has left at 0. They leave the state too, so that the file is small."""
+    def prune(self) -> Array:
+        """Forget the features that L1 has at 0, so that the saved state is small. Returns the slots that are left."""
         wanted = self.solver.live_features()
-        wanted[self.problem.units.dense] = True
+        wanted[self.problem.units.dense] = wanted[:1] = True  # units with no feature would be chosen anew
         slots = np.flatnonzero(wanted)
         self.problem.units.keep(slots)
         self.solver.keep(slots)
-        return replace(self.model(FeatureIndex.of(model.indices[slots])), pruned=True)
+        return slots
+
+    def restricted(self, slots: Array) -> "Learning":
+        """For these ascending features alone, which include the dense ones. It shares the rest with this one."""
+        part = copy.copy(self)
+        part.problem, part.solver = replace(self.problem, units=copy.copy(self.problem.units)), copy.copy(self.solver)
+        part.problem.units.keep(slots)
+        part.solver.keep(slots)
+        return part
+
+    def adopt(self, task: Task) -> None:
+        """Go on with another process's copy of the task, whose label sets have their own numbers."""
+        self.task, self.problem.loss = task, replace(self.problem.loss, members=task.members)
+        self.solver.recipe = replace(self.solver.recipe, loss=self.problem.loss)
 
     def check_sound(self, rows: Rows, order: Array) -> None:
         """Fail if the weights are finite but absurd on these rows."""
@@ -138,9 +152,9 @@ class Learning:
         if not own <= RUINED * bar and loss.name != "perceptron":
             raise self._diverged()
 
-    def _timid(self, rows: Rows, picks: Array) -> bool:
+    def timid(self, rows: Rows, order: Array) -> bool:
         """Would larger scores clearly lower the cost on these unlearned rows? Then the weights lag behind the data."""
-        problem = self.problem
+        problem, picks = self.problem, order[: self._check_rows]
         weights, bias = self.weights()
         scores = problem.scores(weights, bias, rows, picks)
         targets, row_weights = rows.labels[picks], rows.weights[picks]

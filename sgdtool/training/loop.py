@@ -12,6 +12,7 @@ from sgdtool.data.rows import Array, Rows
 from sgdtool.data.sources import Prefix
 from sgdtool.data.windows import Window
 from sgdtool.errors import UsageError
+from sgdtool.metrics.coverage import SAMPLE_ENTRIES, Coverage
 from sgdtool.model.linear import Model
 from sgdtool.settings import BALANCED
 from sgdtool.training import resume
@@ -23,7 +24,7 @@ from sgdtool.training.opening import begin, observe
 from sgdtool.training.record import Record
 from sgdtool.training.search import Trials
 from sgdtool.training.stopping import HeldOut, Watch
-from sgdtool.training.summary import closing_notes, closing_warnings, describe_sparsity, is_imbalanced, summarise
+from sgdtool.training.summary import closing_notes, closing_warnings, is_imbalanced, sparse_model, summarise
 
 
 def train(job: Job) -> Model:
@@ -47,7 +48,7 @@ class Training:
         settings, resumed = job.settings, job.resumed
         self._job, self._task = job, job.new_task()
         self._restored = resumed and resume.restore_learning(resumed, settings, self._task)
-        self._features = FeatureIndex.of(resumed.indices) if resumed else FeatureIndex()
+        self._features = FeatureIndex.of(resume.learned_keys(resumed)) if resumed else FeatureIndex()
         self._record = Record(job, self._task)
         self._learned_before = resume.learned_sources(resumed) if resumed else []
         self._probed = True
@@ -58,7 +59,7 @@ class Training:
             if not (held := stopping.validation):
                 data = HeldOut(data, stopping.share)
                 held = data.held
-            self._watch = Watch(held, stopping.patience)
+            self._watch = Watch(held, stopping.patience, job.observer)
         self._calibrator: Calibrator | None = None
         self._feed = job.feed(data, self._features, self._count, self._read)
 
@@ -73,6 +74,11 @@ class Training:
     @cached_property
     def first_digest(self) -> int:
         return digest_of(self._feed.first.rows)
+
+    @property
+    def _cross_fits(self) -> bool:
+        """Can the model be fitted again without some rows?"""
+        return self._feed.small and self._from_scratch
 
     def close(self) -> None:
         self._feed.close()
@@ -97,28 +103,32 @@ class Training:
         job.observer.on_last_epoch()
         if self._watch and self._watch.best:
             learning = self._watch.best
-            self._epochs = self._record.kept_epoch = self._watch.best_epoch
+            self._epochs = self._watch.best_epoch
             job.observer.on_note(f"Keeping the weights of epoch {self._epochs}, which did best on the held-out rows.")
+        if (start := job.settings.average_start) is not None and start >= learning.solver.seen:
+            raise UsageError(f"--average-start {start} is past the {learning.solver.seen} rows learned in all epochs")
         model = learning.model(self._features)
-        if self._calibrator and feed.small and not job.resumed:
+        if self._calibrator and self._cross_fits:
             rows = self._task.encode(first.rows)
             trials = Trials(learning.problem, rows, [], job.threads)
             self._calibrator.cross_fit(rows, lambda picks: trials.stepwise_fit(picks, self._epochs)(learning.choice))
         if feed.small and not job.settings.epochs and self._epochs > 1:
             learning.as_after_one_pass()
+        keys = None
         if job.settings.l1:
-            model = learning.prune(model)
-            job.observer.on_note(describe_sparsity(model, self._features.count))
+            keys = model.indices[learning.prune()]
+            model = sparse_model(model, job.observer)
         for note in closing_notes(learning.problem.units, feed):
             job.observer.on_note(note)
-        for warning in closing_warnings(job.settings, self._task, feed, job.resumed):
+        for warning in closing_warnings(learning.problem, self._task, feed, job.resumed):
             job.observer.on_warning(warning)
-        return self._completed(model, learning, self._read)
+        return self._completed(model, learning, self._read, keys)
 
     def _count(self, rows: Rows) -> None:
         self._rows += len(rows)
         if not self._trail.target or self._rows > self._trail.target.counted:
             self._task.count(rows)
+        self._task.meet_sets()
 
     def _first_epoch(self) -> Iterator[Window]:
         settings, place = self._job.settings, self._trail.target
@@ -134,7 +144,12 @@ class Training:
 
     def _begin(self, first: Window, order: Array) -> tuple[Learning, int]:
         job, task, feed = self._job, self._task, self._feed
-        if self._restored:
+        if self._restored and job.resumed:
+            coverage, rows = Coverage(job.resumed), first.rows
+            sample = self._features.keys[rows.indices[:SAMPLE_ENTRIES]]
+            coverage.add(sample, 0)
+            if warning := coverage.shift_warning():
+                job.observer.on_warning(f"{job.data.name}: {warning}")
             place = self._trail.target
             learning, epochs = self._restored, place.epochs if place else job.settings.epochs or 1
             summary = [f"Resuming {'from a checkpoint' if place else f'a model of {task.rows - self._rows:,} rows'}"]
@@ -144,7 +159,10 @@ class Training:
                 task.check_complete()
             learning, plan = begin(job.settings, task, first, order, job.threads, feed.small)
             self._probed = plan.probed
-            epochs, summary = plan.epochs, summarise(learning.problem, task, plan, feed)
+            epochs, summary = (
+                plan.epochs,
+                summarise(learning.problem, task, plan, feed.counted, feed.sorted_from is not None),
+            )
         if job.calibrate and needs_calibration(job.settings):
             self._calibrator = Calibrator(learning.problem, task, job.resumed)
         job.observer.on_plan(summary, epochs, is_imbalanced(task))
@@ -164,12 +182,10 @@ class Training:
             learning.keep_up(rows, window.shifted)
             if unobserved:
                 learning.review_outliers(rows)
-            if unobserved and self._calibrator:
-                self._calibrator.before_window(learning.weights, rows, order, solver.seen)
             if not self._from_scratch:
                 learning.dilute_penalty()
-            for count, tally in learning.learn(rows, order, raise_step, self._record.rows_to_next_point):
-                self._record.add_rows(count, tally, partial(learning.model, self._features))
+            calibrator = self._calibrator if epoch == 1 and not self._cross_fits else None
+            self._learn(learning, rows, order, raise_step, calibrator.wanted(window, solver.seen) if calibrator else 0)
             if replayed:
                 job.observer.on_rows(len(rows), self._rows)
             if window.last and (last_epoch or self._watch):
@@ -178,10 +194,19 @@ class Training:
             else:
                 self._checkpoint(learning, len(rows))
         task.check_complete()
-        if last_epoch and settings.average_start is not None and settings.average_start >= solver.seen:
-            raise UsageError(
-                f"--average-start {settings.average_start} is past the {solver.seen} rows learned in all epochs"
-            )
+
+    def _learn(self, learning: Learning, rows: Rows, order: Array, raise_step: bool, scored: int) -> None:
+        """The last `scored` rows are shown to the calibrator just before their turn."""
+        left = len(order)
+
+        def stretch() -> int:
+            if self._calibrator and left == scored:
+                self._calibrator.sample(learning.weights(), rows, order[-left:], learning.solver.seen)
+            return min(self._record.rows_to_next_point(), left - scored if left > scored else left)
+
+        for count, tally in learning.learn(rows, order, raise_step, stretch):
+            self._record.add_rows(count, tally, partial(learning.model, self._features))
+            left -= count
 
     def _checkpoint(self, learning: Learning, rows: int) -> None:
         """Hand one over, if it is due after `rows` more."""
@@ -201,8 +226,8 @@ class Training:
             model.training["checkpoint"] = asdict(place)
             self._job.save_checkpoint(model)
 
-    def _completed(self, model: Model, learning: Learning, read: list[Prefix]) -> Model:
+    def _completed(self, model: Model, learning: Learning, read: list[Prefix], keys: Array | None = None) -> Model:
         model.calibration = self._calibrator.fitted() if self._calibrator else None
-        model.training = self._record.training(learning.choice, self._features.keys)
-        model.state = resume.state_for(learning, self._learned_before + read)
+        model.training = self._record.training(learning.choice, self._features.keys, self._epochs)
+        model.state = resume.state_for(learning, self._learned_before + read, keys)
         return model

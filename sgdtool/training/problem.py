@@ -128,10 +128,8 @@ class Problem:
     def fit_to_units(self, solver: Solver) -> None:
         """Bring the solver up to date with the features that the units have seen."""
         solver.widen(self.units.width)
-        if not self.units.plain:
-            multiples = self._multiples(slice(self.units.width))
-            if multiples is not None:
-                solver.penalties = multiples.astype(np.float32)
+        multiples = None if self.units.plain else self._multiples(slice(self.units.width))
+        solver.penalties = np.zeros(0, np.float32) if multiples is None else multiples.astype(np.float32)
 
     def learn(self, solver: Solver, rows: Rows, picks: Array) -> Array:
         """Learn the rows `picks`. Returns their tally, as in `Solver.tally`."""

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 from sgdtool.data.rows import Array
 from sgdtool.model.linear import Model
-from sgdtool.scoring import evaluate_stored
+from sgdtool.scoring import ThirdLabelError, evaluate_stored
 from sgdtool.tasks import Task
 from sgdtool.training.figures import Progressive
 from sgdtool.training.job import Job
@@ -26,7 +27,6 @@ class Record:
         self._history: list[dict[str, float]] = list(earlier.get("history", ()))
         self._curve: list[dict[str, float]] = list(earlier.get("curve", ()))
         self._learned = int(earlier.get("rows_learned", 0))
-        self.kept_epoch: int | None = None  # if it was not the last
         self._epoch, self._stretch = Progressive(task), Progressive(task)
 
     def rows_to_next_point(self) -> int:
@@ -38,7 +38,18 @@ class Record:
         self._epoch.add(tally)
         self._stretch.add(tally)
         if due:
-            self._add_point(self._tested(model) if self._job.curve and not self._task.lacks_a_class else {})
+            tested = {}
+            if self._job.curve and not self._task.lacks_a_class:
+                with suppress(ThirdLabelError):  # its class may be yet to come
+                    tested = self._tested(model)
+            self._add_point(tested)
+
+    def add_round(self, count: int, tally: Array) -> None:
+        """A cluster's curve has a point for each round instead."""
+        self._learned += count
+        self._epoch.add(tally)
+        self._stretch.add(tally)
+        self._add_point({})
 
     def end_epoch(self, epoch: int, rows: int, model: Callable[[], Model], more: Mapping[str, float] = {}) -> None:
         tested = self._tested(model)
@@ -48,14 +59,16 @@ class Record:
         self._history.append({"epoch": epoch, "rows": rows} | figures)
         self._add_point(tested)
 
-    def training(self, choice: Choice, keys: Array) -> dict[str, Any]:
+    def training(self, choice: Choice, keys: Array, epochs: int | None) -> dict[str, Any]:
         """As in `Model.training`. `keys` are the features that were met, before any is pruned."""
         earlier = self._job.resumed.training if self._job.resumed else {}
         return {
             "settings": asdict(replace(self._job.settings, epochs=None) if self._job.stopping else self._job.settings),
-            "chosen": {"eta0": choice.eta0, "lambda": choice.penalty, "epoch": self.kept_epoch},
+            "chosen": {"eta0": choice.eta0, "lambda": choice.penalty, "epochs": epochs},
             "features_seen": max(len(keys), earlier.get("features_seen", 0)),
             "least_index": min(int(keys.min(initial=2**64 - 1)), earlier.get("least_index", 2**64)),
+            "cluster": earlier.get("cluster"),
+            "largest_index": max(int(keys.max(initial=0)), earlier.get("largest_index", 0)),
             "rows_learned": self._learned,
             "history": self._history[-KEPT:],
             "curve": self._curve[-KEPT:],
@@ -69,7 +82,11 @@ class Record:
         self._curve.append(point)
 
     def _tested(self, model: Callable[[], Model]) -> dict[str, float]:
-        report = evaluate_stored(model(), self._job.test, ranking=False) if self._job.test else {}
+        report = (
+            evaluate_stored(model(), self._job.test, ranking=False, on_warning=self._job.observer.on_warning)
+            if self._job.test
+            else {}
+        )
         return {
             f"test_{key}": report[key]
             for key in ("loss", "error", "balanced_error", "micro_f1", "ndcg_at_10")

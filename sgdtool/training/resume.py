@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sgdtool.data.rows import Array
 from sgdtool.data.sources import Prefix
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.model.linear import Model
@@ -63,6 +64,13 @@ def resumed_settings(model: Model, given: Mapping[str, Any]) -> Settings:
     return replace(settings, **{name: value for name, value in given.items() if name in anew})
 
 
+def check_recorded(model: Model) -> None:
+    if model.training.get("cluster"):
+        raise UsageError(
+            "--new-only cannot tell what this model learned on a cluster; resume it on the new files alone"
+        )
+
+
 def checkpoint_place(model: Model) -> Place | None:
     with trusting_state():
         return Place(**model.training["checkpoint"]) if "checkpoint" in model.training else None
@@ -73,19 +81,28 @@ def learned_sources(model: Model) -> list[Prefix]:
         return [Prefix(*record) for record in model.state["sources"].tolist()]
 
 
+def learned_keys(model: Model) -> Array:
+    return model.state.get("keys", model.indices)
+
+
 def traits_of(model: Model) -> Traits:
     return Traits(**values_in(part_of(model.state, "traits"), TRAITS))
 
 
-def state_for(learning: Learning, sources: list[Prefix]) -> State:
-    problem = learning.problem
-    return {"sources": np.array(sorted(set(sources)), np.uint64).reshape(-1, 3)} | nested(
-        task=learning.task.state(),
-        units=problem.units.state(),
-        traits={name: np.asarray(value) for name, value in asdict(problem.traits).items()},
-        basis=state_of(learning.choice.basis, BASIS),
-        solver=learning.solver.state(),
-        run={"start": problem.start, "eta0": np.asarray(learning.solver.recipe.eta0)},
+def state_for(learning: Learning, sources: list[Prefix], keys: Array | None = None) -> State:
+    """`keys` are the features of the state, if they are not those of the model."""
+    problem, own_keys = learning.problem, {} if keys is None else {"keys": keys}
+    return (
+        own_keys
+        | {"sources": np.array(sorted(set(sources)), np.uint64).reshape(-1, 3)}
+        | nested(
+            task=learning.task.state(),
+            units=problem.units.state(),
+            traits={name: np.asarray(value) for name, value in asdict(problem.traits).items()},
+            basis=state_of(learning.choice.basis, BASIS),
+            solver=learning.solver.state(),
+            run={"start": problem.start, "eta0": np.asarray(learning.solver.recipe.eta0)},
+        )
     )
 
 
@@ -106,7 +123,7 @@ def restore_learning(model: Model, settings: Settings, task: Task) -> Learning:
         learning.solver.restore(part_of(state, "solver"))
         width = len(basis.slots)
         sound = (
-            units.width == len(model.indices)
+            units.width == len(learned_keys(model))
             and len(problem.start) == len(model.bias)
             and basis.batch > 0
             and (basis.directions.shape, basis.penalties.shape) == ((width, width), (width,))

@@ -15,6 +15,7 @@ from sgdtool.model.linear import Model
 from sgdtool.scoring import HELD_BYTES, evaluate_stored
 from sgdtool.settings import CLASSES, Settings
 from sgdtool.training.learning import Learning
+from sgdtool.training.observer import Observer
 
 
 class Stopping:
@@ -71,15 +72,15 @@ class HeldOut(Input):
 class Watch:
     """Follows the epochs of one run."""
 
-    def __init__(self, rows: Stored, patience: int) -> None:
-        self._rows, self._patience = rows, patience
+    def __init__(self, rows: Stored, patience: int, observer: Observer) -> None:
+        self._rows, self._patience, self._warn = rows, patience, observer.on_warning
         self._least, self.best_epoch = math.inf, 0
         self.best: Learning | None = None
 
     def measure(self, epoch: int, learning: Learning, model: Model) -> dict[str, float]:
         if not self._rows.weight:
-            raise SgdtoolError(f"{self._rows.name}: none has any weight; hold out more, or give --validation")
-        report: Report = evaluate_stored(model, self._rows, ranking=False)
+            raise SgdtoolError(f"{self._rows.name}: too few to measure; hold out more, or give --validation")
+        report: Report = evaluate_stored(model, self._rows, ranking=False, on_warning=self._warn)
         figure = report["error" if model.loss.name == "perceptron" else "loss"]  # its loss is least with no weights
         if self.best is None or (figure is not None and figure < self._least):
             self._least, self.best_epoch = math.inf if figure is None else figure, epoch

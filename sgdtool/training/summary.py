@@ -8,23 +8,26 @@ from sgdtool.data.feed import Feed
 from sgdtool.data.order import Strata
 from sgdtool.labels import spell_labels
 from sgdtool.model.linear import Model
+from sgdtool.scaling.auto import AutoUnits
 from sgdtool.scaling.units import Units
-from sgdtool.settings import CLASSES, LOSS_OPTIONS, MULTILABEL, PENALISED, RANK, Settings
+from sgdtool.settings import CLASSES, LOSS_OPTIONS, MULTILABEL, PENALISED, RANK
 from sgdtool.tasks import Task
+from sgdtool.training.observer import Observer
 from sgdtool.training.problem import Problem
 from sgdtool.training.search import Plan
 
 IMBALANCED = 0.8  # with this share in one class, a low error says little
+UNEVEN = 100
 
 
 def is_imbalanced(task: Task) -> bool:
     return len(task.totals) > 1 and bool(task.totals.max() > IMBALANCED * task.totals.sum())
 
 
-def summarise(problem: Problem, task: Task, plan: Plan, feed: Feed) -> list[str]:
+def summarise(problem: Problem, task: Task, plan: Plan, counted: bool, was_sorted: bool = False) -> list[str]:
     settings, choice = problem.settings, plan.choice
-    rows = f"{'First ' * (not feed.counted)}{task.rows:,} {'pairs' if settings.rank else 'rows'}"
-    if feed.sorted_from is not None:
+    rows = f"{'First ' * (not counted)}{task.rows:,} {'pairs' if settings.rank else 'rows'}"
+    if was_sorted:
         rows += ", sorted, so shuffled on disk"
     count = len(task.classes)
     kinds = {
@@ -47,8 +50,12 @@ def summarise(problem: Problem, task: Task, plan: Plan, feed: Feed) -> list[str]
     return [f"{rows}; {kind}; {problem.units.describe()}", f"Using {' '.join(options)}{validated}"]
 
 
-def describe_sparsity(model: Model, features_seen: int) -> str:
-    return f"{np.count_nonzero(model.weights.any(axis=1)):,} of {features_seen:,} features have a weight."
+def sparse_model(model: Model, observer: Observer) -> Model:
+    sparse = model.without_zeros()
+    observer.on_note(f"{len(sparse.indices):,} of {len(model.indices):,} features have a weight.")
+    if not len(sparse.indices):
+        observer.on_shortfall("--l1 has set every weight to 0, so the model predicts a constant; try a smaller one")
+    return sparse
 
 
 def closing_notes(units: Units, feed: Feed) -> Iterator[str]:
@@ -58,7 +65,13 @@ def closing_notes(units: Units, feed: Feed) -> Iterator[str]:
         yield f"The labels shift after row {feed.sorted_from:,}, so the rest was shuffled on disk."
 
 
-def closing_warnings(settings: Settings, task: Task, feed: Feed, resumed: Model | None) -> Iterator[str]:
+def closing_warnings(problem: Problem, task: Task, feed: Feed, resumed: Model | None) -> Iterator[str]:
+    settings = problem.settings
+    if isinstance(problem.units, AutoUnits) and problem.units.unevenness > UNEVEN:
+        yield (
+            f"the features differ in size {problem.units.unevenness:,.0f}-fold, which one step size learns poorly with "
+            "the penalty on them as written; try --scale standard, or --schedule adaptive"
+        )
     if feed.misled:
         yield (
             f"the labels shift after row {feed.sorted_from:,}, and the rows before could not be read again; "

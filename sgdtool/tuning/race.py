@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sgdtool.data.parallel import map_ahead
+from sgdtool.data.rows import Array
 from sgdtool.data.shelf import MEMORY_SHARE
 from sgdtool.errors import DivergedError, SgdtoolError
 from sgdtool.gates import LOWER_IS_BETTER, check_keys
@@ -50,9 +51,17 @@ class Race:
     """An `automatic` search is thriftier: it measures on fewer folds until `finish`, and drops those that only tie."""
 
     def __init__(
-        self, splits: list[Split], metric: str, rows_in_fold: float, threads: int, automatic: bool, observer: Observer
+        self,
+        splits: list[Split],
+        classes: Array | None,
+        metric: str,
+        rows_in_fold: float,
+        threads: int,
+        automatic: bool,
+        observer: Observer,
     ) -> None:
         self._splits, self._metric, self._threads, self._observer = splits, metric, threads, observer
+        self._classes = classes
         self._first_margin = AT_FIRST_SIGHT + 5 / math.sqrt(rows_in_fold)
         self._later_margin = -WORTH_HAVING if automatic else WHEN_STEADY
         self._depth = min(max(2, math.ceil(ENOUGH_ROWS / rows_in_fold)), len(splits)) if automatic else len(splits)
@@ -121,7 +130,16 @@ class Race:
         (learned, held), settings = self._splits[fold], candidate.settings
         room = MEMORY_SHARE * total_memory() / self._threads
         try:
-            model = train(Job(learned, settings, threads=1, calibrate=self._metric == "log_loss", spill_room=room))
+            model = train(
+                Job(
+                    learned,
+                    settings,
+                    threads=1,
+                    calibrate=self._metric == "log_loss",
+                    spill_room=room,
+                    classes=self._classes,
+                )
+            )
         except DivergedError:
             candidate.diverged = True
             return math.nan

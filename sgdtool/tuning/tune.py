@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from sgdtool.data.rows import Array
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.gates import check_keys
 from sgdtool.inputs import Input, Stored
 from sgdtool.model.linear import Model
 from sgdtool.runs import held_rows
+from sgdtool.scoring import evaluate_stored
 from sgdtool.settings import CLASSES, MULTILABEL, RANK, REGRESSION
+from sgdtool.tasks import MOST_CLASSES
 from sgdtool.training.job import Job
 from sgdtool.training.loop import train
 from sgdtool.training.observer import Observer
@@ -27,6 +32,7 @@ class Outcome:
     metric: str
     folds: int  # 1 for a validation file
     ranked: list[Candidate]
+    behind: list[float]  # as in `Race.behind`
     model: Model
 
 
@@ -53,7 +59,9 @@ def tune(
     splits = [(rows, held)] if held else split_folds(rows, folds or FOLDS, first)
 
     fold_rows = held.count if held else rows.count / len(splits)
-    race = Race(splits, metric, fold_rows, threads, space.automatic, observer)
+    race = Race(
+        splits, _classes(rows) if first.kind == CLASSES else None, metric, fold_rows, threads, space.automatic, observer
+    )
     observer.on_fits(0)
     race.run(space.opening(rows, threads))
     if space.automatic:
@@ -61,10 +69,18 @@ def tune(
     race.finish()
     ranked = race.ranked()
     model = train(Job(rows, ranked[0].settings, threads))
+    if held:
+        evaluate_stored(model, held, ranking=False, on_warning=observer.on_warning)
     if not first.epochs and space.automatic:
         # The epochs were only to converge, and a resumed run should not repeat them.
         model.training["settings"] = vars(replace(ranked[0].settings, epochs=None))
-    return Outcome(metric, len(splits), ranked, model)
+    return Outcome(metric, len(splits), ranked, list(map(race.behind, ranked)), model)
+
+
+def _classes(rows: Stored) -> Array | None:
+    """So that a fold that lacks a rare one still has it."""
+    classes = np.unique(np.concatenate([np.unique(block.labels) for block in rows.blocks()]))
+    return classes if 2 < len(classes) <= MOST_CLASSES else None
 
 
 def _refine(race: Race, space: Space) -> None:

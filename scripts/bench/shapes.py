@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 
 Draw = Callable[[np.random.Generator, int], sparse.csr_array]
+ROWS = {"text": 800_000, "dense": 100_000, "clicks": 2_000_000}
+TEST_ROWS = 20_000
 BATCH_VALUES = 500_000
 
 
@@ -70,9 +72,10 @@ def lines(shape: str, count: int, seed: int) -> Iterator[tuple[int, str]]:
             yield label, " ".join(pairs[first:end])
 
 
-def written(folder: Path, shape: str, count: int, seed: int) -> Path:
+def written(shape: str, size: float, seed: int = 1) -> Path:
     """The svmlight file, made if need be. The same rows in Vowpal Wabbit's syntax are beside it, as .vw."""
-    path = folder / f"{shape}-{count}-{seed}.svm"
+    count = round(ROWS[shape] * size)
+    path = Path(f"{shape}-{count}-{seed}.svm")
     if not path.exists():
         partial = path.with_suffix(".partial")
         with open(partial, "w") as plain, open(path.with_suffix(".vw"), "w") as for_vw:
@@ -81,3 +84,11 @@ def written(folder: Path, shape: str, count: int, seed: int) -> Path:
                 for_vw.write(f"{label} | {pairs}\n")
         partial.rename(path)
     return path
+
+
+def test_file(shape: str) -> Path:
+    return written(shape, TEST_ROWS / ROWS[shape], seed=2)
+
+
+def describe(shape: str, data: Path) -> str:
+    return f"{shape}, {data.stat().st_size / 1e6:,.0f} MB"

@@ -1,0 +1,1 @@
+"""Training and evaluation on a Dask cluster. docs/cluster.md has the method."""
