@@ -1,4 +1,4 @@
-"""What Python callers use. docs/python.md has the guide."""
+"""What Python callers use. docs/python.md has the guide. SciPy is slow to import, so it waits for a matrix."""
 
 import os
 import warnings
@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from sgdtool import scoring
@@ -19,7 +18,6 @@ from sgdtool.data.sources import Source, find_sources
 from sgdtool.errors import SgdtoolError, UsageError
 from sgdtool.inputs import Files, Input, Stored
 from sgdtool.inspection import describe_model
-from sgdtool.matrices import Matrix, matrix_blocks, read_matrix
 from sgdtool.metrics.coverage import Coverage
 from sgdtool.model import linear
 from sgdtool.model.file import read_model
@@ -94,6 +92,8 @@ class Model:
             reading = Reading(need_labels=model.weighted, weighted=model.weighted, on_warning=_warn)
             parts = [part for _, part in scoring.scored_blocks(model, sources, reading, coverage, form.numbers)]
         else:
+            from sgdtool.matrices import matrix_blocks
+
             scored = scoring.scored_rows(model, (rows for _, rows in matrix_blocks(data)), coverage)
             parts = [form.numbers(scores) for _, scores in scored]
             if warning := coverage.shift_warning():
@@ -191,6 +191,8 @@ def read_svmlight(
     `weights` and `queries` each add an array to the result; a row with no qid has 2⁶⁴ - 1.
     `n_features` sets the number of columns.
     """
+    from sgdtool.matrices import read_matrix
+
     reading = Reading(
         weighted=weights and not multilabel, label_sets=multilabel, notes=multilabel or queries, threads=threads
     )
@@ -225,7 +227,9 @@ def _input(data: Any, labels: Any, weights: Any, queries: Any, threads: int | No
     if not (sources := _sources(data)):
         if labels is None:
             raise SgdtoolError("a matrix needs its labels, as the next argument")
-        return Matrix(data if sparse.issparse(data) else np.asarray(data), labels, weights, queries)
+        from sgdtool.matrices import Matrix
+
+        return Matrix(data, labels, weights, queries)
     if not (labels is None and weights is None and queries is None):
         raise UsageError("files hold their own labels, weights and query ids")
     return Files(sources, Reading(threads=threads, on_warning=_warn))

@@ -75,11 +75,12 @@ class Matrix(Input):
 
     def __init__(self, x: Any, y: Any, weights: Any = None, queries: Any = None) -> None:
         super().__init__(NAME)
-        self._x, self._y = x, y
+        self._x: Any = x if hasattr(x, "tocsr") else np.asarray(x)
+        self._y = y
         self._weights = None if weights is None else np.asarray(weights, np.float32)
         self._queries = None if queries is None else np.unique(queries, return_inverse=True)[1].astype(np.uint64)
-        if any(_length(column) != np.shape(x)[0] for column in (y, weights, queries) if column is not None):
-            raise SgdtoolError(f"{NAME} has {np.shape(x)[0]} rows, and needs as many labels, weights and query ids")
+        if any(_length(column) != self._x.shape[0] for column in (y, weights, queries) if column is not None):
+            raise SgdtoolError(f"{NAME} has {self._x.shape[0]} rows, and needs as many labels, weights and query ids")
 
     def rows(
         self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False

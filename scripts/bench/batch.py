@@ -16,7 +16,9 @@ SHARE = 0.15
 # LIBLINEAR's solvers for each loss, with their default tolerances.
 SOLVERS = {"log": {0: 0.01, 7: 0.1}, "squared-hinge": {1: 0.1}, "hinge": {3: 0.1}}
 EQUAL = 1e-3  # costs that differ by less than this share
-LOADING = "import time; from {}; start = time.perf_counter(); load('{}'); print(time.perf_counter() - start)"
+LOADING = (
+    "import time, scipy.sparse; from {}; start = time.perf_counter(); load('{}'); print(time.perf_counter() - start)"
+)
 
 
 def cost(path: str, data: Path) -> float:

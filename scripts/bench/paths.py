@@ -58,13 +58,14 @@ def cases(size: float) -> Iterator[Case]:
         lambda: (*training(text, f"--test {test}")[:2], f"{training(text)[2]} && {vw(test)} -i vw -t"),
     )
     yield "`train --resume`", lambda: after_training(text, f"{SGDTOOL} train {{}} --resume own -o next", "-f next")
-    yield (
-        "sorted by label",
-        lambda: (text, training(variants.through("sort -s -k1,1", text, ".sorted"))[1], training(text)[2]),
-    )
+    yield "sorted by label, beside `shuf` and a pipe", lambda: sorted_rows(text)
     yield (
         "a pipe",
-        lambda: (text, f"cat {text} | {SGDTOOL} train - -o own", f"cat {text.with_suffix('.vw')} | {VW} {LOG} -f vw"),
+        lambda: (
+            text,
+            f"cat {text} | {SGDTOOL} train - -o own",
+            f"cat {text.with_suffix('.vw')} | {VW} -d /dev/stdin {LOG} -f vw",
+        ),
     )
     for packer, suffix in PACKERS.items():
         yield (
@@ -86,9 +87,7 @@ def cases(size: float) -> Iterator[Case]:
     )
     yield (
         "ranking",
-        lambda: training(
-            variants.relabelled("ranking", text, 1, lambda at, row: f"{row[0] % 3} qid:{at // 8}"), "--rank -e 1", ""
-        ),
+        lambda: training(variants.as_queries(text, max(repeats // 4, 1)), "--rank -e 1", ""),
     )
     yield "rows of 3 features", lambda: training(variants.random_rows("short", 500_000, 3, 3000, repeats // 2 + 1))
     yield "rows of 5,000 features", lambda: training(variants.random_rows("long", 400, 5000, 100_000, repeats // 2 + 1))
@@ -121,9 +120,16 @@ def cases(size: float) -> Iterator[Case]:
     )
 
 
+def sorted_rows(text: Path) -> tuple[Path, str, str]:
+    own, peer = (
+        variants.through("LC_ALL=C sort -s -k1,1", path, ".sorted") for path in (text, text.with_suffix(".vw"))
+    )
+    return text, training(own)[1], f"shuf {peer} | {VW} -d /dev/stdin {LOG} -f vw"
+
+
 def packed(text: Path, packer: str, suffix: str) -> tuple[Path, str, str]:
     own, peer = (variants.through(packer, path, suffix) for path in (text, text.with_suffix(".vw")))
-    reading = f"{VW} -d {peer}" if suffix == ".gz" else f"{packer.split()[0]} -dc {peer} | {VW}"
+    reading = f"{VW} -d {peer}" if suffix == ".gz" else f"{packer.split()[0]} -dc {peer} | {VW} -d /dev/stdin"
     return text, training(own)[1], f"{reading} {LOG} -f vw"
 
 

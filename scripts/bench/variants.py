@@ -56,12 +56,18 @@ def relabelled(name: str, text: Path, repeats: int, label: Callable[[int, list[i
     return made(name, rows, repeats)
 
 
+def as_queries(text: Path, repeats: int) -> Path:
+    """Of eight rows each, in three grades."""
+    rows = enumerate(first_rows(text) * repeats)
+    return made(f"ranking {repeats}", lambda: ((f"{len(pairs) % 3} qid:{at // 8}", pairs) for at, (_, pairs) in rows))
+
+
 def random_rows(name: str, count: int, length: int, width: int, repeats: int) -> Path:
     def rows() -> Iterable[tuple[str, str]]:
         rng = np.random.default_rng(0)
         indices = (rng.integers(1, width // length, (count, length)) + np.arange(length) * (width // length)).tolist()
         for own, values in zip(indices, rng.random((count, length)).tolist(), strict=True):
-            yield str(1 - own[0] % 2 * 2), " ".join(map("{}:{:.4f}".format, own, values))
+            yield str(1 - (own[0] + (rng.random() < 0.2)) % 2 * 2), " ".join(map("{}:{:.4f}".format, own, values))
 
     return made(name, rows, repeats)
 

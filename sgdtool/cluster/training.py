@@ -180,7 +180,9 @@ class ClusterRun:
         self._features.add(found.keys, slots)
         require_room(self._features.count, len(self._task.classes))
         units.adopt(found.units, slots, known, self._features.count)
-        return np.union1d(slots, units.dense).astype(np.int64)
+        wanted = np.zeros(self._features.count, bool)
+        wanted[slots] = wanted[units.dense] = True
+        return np.flatnonzero(wanted)
 
     def _fit_penalties(self) -> None:
         """The clock counts one lane's rows, and a feature moves by some c times the gradients of all the lanes.

@@ -10,6 +10,7 @@ from sgdtool.kernels.slots import find_slots
 FEWEST_CELLS = 1 << 14
 DIRECT_FLOOR = 1 << 20
 DIRECT_ALLOWANCE = 1 << 24  # at up to 256 cells a feature; past this, 16 cells a feature
+REBUILT_AT_A_TIME = 1 << 16
 MOST_FEATURES = 1 << 31
 
 
@@ -22,10 +23,10 @@ class FeatureIndex:
         self._room = 0  # for more indices in the hashed table
 
     @classmethod
-    def of(cls, keys: Array) -> "FeatureIndex":
-        """The index that gives slot i to keys[i]."""
+    def of(cls, keys: Array, fixed: bool = False) -> "FeatureIndex":
+        """The index that gives slot i to keys[i]. One that is `fixed`, and never added to, needs no copy of them."""
         index = cls()
-        index._keys, index.count = keys.astype(np.uint64), len(keys)
+        index._keys, index.count = keys.astype(np.uint64, copy=not fixed), len(keys)
         index._rebuild()
         return index
 
@@ -60,7 +61,7 @@ class FeatureIndex:
 
     def _rebuild(self) -> None:
         """Size both tables for the features so far, with room to hash as many again."""
-        keys = self.keys.copy()
+        keys = self.keys
         allowed = max(DIRECT_FLOOR, min(256 * len(keys), DIRECT_ALLOWANCE), 16 * len(keys))
         if np.count_nonzero(keys < allowed) < 0.9 * len(keys):  # a large table that holds few of them is a waste
             allowed = DIRECT_FLOOR
@@ -70,4 +71,6 @@ class FeatureIndex:
         # Not `zeros`, for the reason in `lengthened`.
         self._direct, self._hashed = np.full(cells, 0, np.uint32), np.full((buckets, 2), 0, np.uint64)
         self.count, self._room = 0, buckets * 2 // 3
-        self.add(keys, np.empty(len(keys), np.uint32))
+        slots = np.empty(min(len(keys), REBUILT_AT_A_TIME), np.uint32)
+        for start in range(0, len(keys), REBUILT_AT_A_TIME):  # each key is written back over itself
+            self.add(keys[start : start + REBUILT_AT_A_TIME], slots)

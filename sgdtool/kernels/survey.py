@@ -88,7 +88,7 @@ def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> tupl
     places[wanted] = np.arange(len(wanted))
     left: Bytes = to_take
     place: Ints = places
-    table = np.zeros((len(wanted), 5), np.float32)
+    table = np.full((len(wanted), 5), 0, np.float32)  # not `zeros`, whose pages would each fault twice
     maxima: FloatTable = table
     at: Size
     entry: Size
@@ -100,6 +100,18 @@ def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> tupl
                     group: Size = left[slot] % 5
                     maxima[place[slot], group] = max(maxima[place[slot], group], fabsf(values[entry] - centres[slot]))
                     left[slot] -= 1
-    table.sort(axis=1)
-    filled = np.clip(40 - to_take[wanted], 1, 5)
-    return table[np.arange(len(wanted)), 4 - filled // 2], 40 - to_take[wanted]
+    chosen: Sizes = np.asarray(wanted, np.int64)
+    result = np.empty(len(wanted), np.float32)
+    sizes: Floats = result
+    other: Size
+    with cython.nogil:
+        for at in range(chosen.shape[0]):
+            rank: Size = min(40 - left[chosen[at]], 5) // 2  # how many are larger than the median
+            size: Float = 0
+            for group in range(5):
+                as_large: Size = 0
+                for other in range(5):
+                    as_large += maxima[at, other] >= maxima[at, group]
+                size = max(size, maxima[at, group] if as_large > rank else 0)
+            sizes[at] = size
+    return result, 40 - to_take[wanted]

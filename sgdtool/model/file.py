@@ -18,7 +18,7 @@ from sgdtool.settings import CLASSES, KINDS, LOSSES, MULTILABEL, REGRESSION
 from sgdtool.state import nested
 
 FORMAT = "sgdtool-model"
-VERSION = 0
+VERSION = 1
 PIECE_BYTES = 1 << 19
 HEADER = "header.json"
 ARRAYS = {"classes": "<f8", "indices": "<u8", "weights": "<f4", "bias": "<f8", "clipped": "<i8", "bounds": "<f4"}
@@ -79,7 +79,7 @@ def read_model(path: str, with_state: bool = False) -> Model:
                 if header["version"] > VERSION:
                     raise SgdtoolError(f"{name}: model format {header['version']:d} needs a newer sgdtool")
                 arrays = {key: _read_array(archive, f"{key}.npy") for key in ARRAYS}
-                model = _checked(_assemble(header, arrays))
+                model = _checked(_assemble(_upgraded(header), arrays))
                 members = [member for member in archive.namelist() if with_state and member.startswith("state/")]
                 model.state = {member[6:-4]: _read_array(archive, member) for member in members}
                 return model
@@ -95,20 +95,28 @@ def _read_array(archive: zipfile.ZipFile, member: str) -> Array:
     return array
 
 
+def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 0 lacked the keys that came with more kinds of model."""
+    if header["version"] > 0:
+        return header
+    task = REGRESSION if Loss(header["loss"]).regression else CLASSES
+    return {"task": task, "loss_known": True, "calibration": None, "never_empty": False, "pruned": False} | header
+
+
 def _assemble(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
-    fitted = header.get("calibration")
+    fitted = header["calibration"]
     return Model(
-        kind=header.get("task", CLASSES if len(arrays["classes"]) else REGRESSION),
+        kind=header["task"],
         calibration=fitted
         and Calibration(fitted["link"], float(fitted["slope"]), np.array(fitted["offsets"], np.float64)),
         loss=Loss(header["loss"], float(header["loss_parameter"])),
         unit_rows=bool(header["unit_rows"]),
         penalty=math.nan if header["penalty"] is None else float(header["penalty"]),
-        loss_known=bool(header.get("loss_known", True)),
+        loss_known=bool(header["loss_known"]),
         class_weights=[(float(label), float(weight)) for label, weight in header["class_weights"]],
         weighted=bool(header["weighted"]),
-        never_empty=bool(header.get("never_empty")),
-        pruned=bool(header.get("pruned")),
+        never_empty=bool(header["never_empty"]),
+        pruned=bool(header["pruned"]),
         training=dict(header["training"]),
         state={},
         **{name: array.astype(ARRAYS[name], "C", casting="safe", copy=False) for name, array in arrays.items()},

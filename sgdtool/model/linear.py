@@ -123,7 +123,7 @@ class Scorer:
     """The model's tables, with one more slot for features that it never saw. Threads may share it."""
 
     def __init__(self, model: Model) -> None:
-        self.features = FeatureIndex.of(model.indices)
+        self.features = FeatureIndex.of(model.indices, fixed=True)
         self._unit_rows, self._bias = model.unit_rows, model.bias
         self._weights = np.concatenate([model.weights, np.zeros((1, len(model.bias)), np.float32)])
         self.bounds = None

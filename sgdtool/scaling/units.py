@@ -1,9 +1,11 @@
 """A change of units, feature by feature. This base class changes nothing."""
 
 from collections.abc import Iterator
+from itertools import cycle
 
 import numpy as np
 
+from sgdtool.data.parallel import made_ahead
 from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.gather import normalise_rows, pick_rows, pick_scaled
 from sgdtool.state import State, restore, state_of
@@ -59,7 +61,8 @@ class Units:
                 setattr(self, name, getattr(self, name)[slots])
         for name in self.SLOT_LISTS:
             old = getattr(self, name)
-            setattr(self, name, np.searchsorted(slots, old[np.isin(old, slots)]).astype(old.dtype))
+            places = np.searchsorted(slots, old)
+            setattr(self, name, places[np.searchsorted(slots, old, "right") > places].astype(old.dtype))
         self.width = len(slots)
 
     def adopt(self, other: "Units", slots: Array, known: int, width: int) -> None:
@@ -76,13 +79,19 @@ class Units:
     def describe_outliers(self) -> str | None:
         return None
 
-    def blocks(self, rows: Rows, picks: Array) -> Iterator[Rows]:
-        """The rows `picks` in these units, a block at a time. Each is overwritten by the next."""
+    def blocks(self, rows: Rows, picks: Array, ahead: int = 0) -> Iterator[Rows]:
+        """The rows `picks` in these units, a block at a time. Each is overwritten once the next is asked for.
+
+        Another thread keeps up to `ahead` more ready.
+        """
+        return made_ahead(self._blocks(rows, picks, ahead + 1), ahead) if ahead else self._blocks(rows, picks, 1)
+
+    def _blocks(self, rows: Rows, picks: Array, buffers: int) -> Iterator[Rows]:
         longest = min(self.width, rows.entries) + len(self.dense)
-        room = Rows.room_for(min(len(picks), BLOCK_ROWS), BLOCK_ENTRIES + longest + 1)
+        rooms = cycle([Rows.room_for(min(len(picks), BLOCK_ROWS), BLOCK_ENTRIES + longest + 1) for _ in range(buffers)])
         picks = np.ascontiguousarray(picks)
         while len(picks):
-            block = self._gather(rows, picks, room)
+            block = self._gather(rows, picks, next(rooms))
             picks = picks[len(block) :]
             yield block
 

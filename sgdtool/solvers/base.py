@@ -56,7 +56,7 @@ class Solver(ABC):
 
     def keep(self, slots: Array) -> None:
         """Forget the other features, and number these from 0."""
-        self.table, self.width = lengthened(self.table[slots], 1), len(slots)
+        self.table, self.width = lengthened(self.table.take(slots, axis=0), 1), len(slots)
         if len(self.penalties):
             self.penalties = self.penalties[slots]
 

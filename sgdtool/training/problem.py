@@ -27,6 +27,7 @@ from sgdtool.training.traits import Traits
 
 ROWS_FOR_EACH_DECORRELATED = 6
 SAMPLE_ENTRIES = 200_000
+WORTH_A_THREAD = 1_500_000  # entries; more than a small window, as those come while the cores are busy parsing
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,8 @@ class Problem:
             for start in range(0, len(picks), BLOCK_ROWS):
                 solver.learn(rows, picks[start : start + BLOCK_ROWS], self.units.shared)
         else:
-            for block in self.units.blocks(rows, picks):
+            long = len(picks) * self.traits.row_entries > WORTH_A_THREAD
+            for block in self.units.blocks(rows, picks, ahead=2 * long):
                 solver.learn(block, np.arange(len(block)))
         return solver.tally
 
