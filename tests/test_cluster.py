@@ -48,7 +48,7 @@ def merged(*paths, **settings):
 @pytest.fixture
 def fine_slices(tiny_windows, monkeypatch):
     monkeypatch.setattr("sgdtool.cluster.shares.LEAST_SLICE_BYTES", 1000)
-    monkeypatch.setattr("sgdtool.data.chunks.CHUNK_BYTES", 1 << 11)
+    monkeypatch.setattr("sgdtool.data.chunks.CHUNK_BYTES", 1 << 14)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -178,3 +178,20 @@ def test_a_real_cluster_survives_a_killed_worker_and_gives_the_same_model(cluste
     run("train", CANCER, "--cluster", address, "-o", "small", "--test", CANCER)
     run("train", CANCER, "-o", "here")
     assert np.array_equal(read_model("small").weights, read_model("here").weights)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_feature_that_is_huge_in_one_file_is_treated_alike_in_training_and_scoring(seed, fine_slices):
+    x, y = problem(10_000)
+    x = np.c_[x, problem(10_000, width=1, seed=1)[0] * np.where(np.arange(10_000) < 8000, 1, 1e4)[:, None]]
+    paths = [write(f"{at}.gz", x[at : at + 2000], y[at : at + 2000]) for at in range(0, 10_000, 2000)]
+    for path in paths:
+        path.write_bytes(gzip.compress(path.read_bytes(), 1))
+    assert evaluate(merged(*paths, seed=seed), x, y)["loss"] < 1.05 * evaluate(train(*paths), x, y)["loss"]
+
+
+def test_a_file_that_is_not_the_clients_is_refused():
+    sources = find_sources([write("d.svm", *problem(100))])
+    write("d.svm", *problem(200))
+    with pytest.raises(SgdtoolError, match="not the size"):
+        list(read_blocks(deal(sources, 2)[0], Reading(), len))

@@ -58,8 +58,10 @@ def evaluate(
     from sgdtool.model.file import read_model
 
     cluster, workers = how.pop("cluster"), how.pop("workers")
-    if (workers and not cluster) or (cluster and how["skip_bad_lines"]):
-        raise UsageError("--workers needs --cluster, which does not go with --skip-bad-lines")
+    if workers and not cluster:
+        raise UsageError("--workers needs --cluster")
+    if cluster and how["skip_bad_lines"]:
+        raise UsageError("--cluster does not go with --skip-bad-lines")
     gates = [Gate.parse(text) for text in require]
     sources, model = find_sources(data), read_model(model_path)
     kind = scoring.measured_as(model, rank)

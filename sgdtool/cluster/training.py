@@ -31,7 +31,8 @@ from sgdtool.training.summary import is_imbalanced, summarise
 if TYPE_CHECKING:
     from sgdtool.cluster.pool import Pool
 
-ROUNDS = 16  # in an epoch
+ROUNDS, FEWEST_ROUNDS = 16, 8  # in an epoch
+SAMPLED_BYTES = 1 << 18  # of each slice
 EPOCHS = 2  # unless they are given; a merged pass learns less than a single process's
 BOLDEST = 2
 
@@ -69,7 +70,7 @@ class ClusterRun:
             and self._skewed()
             and (mixed := deal(self.sources, pool.lanes * ROUNDS, True)) != self._shares
         ):
-            job.observer.on_note("The packed files differ in their labels, so every share draws on many of them.")
+            job.observer.on_note("The packed files may differ in their labels, so every share draws on many of them.")
             self._shares = mixed
             self._survey()
 
@@ -80,6 +81,11 @@ class ClusterRun:
         job, pool, task = self._job, self._pool, self._task
         task.balance()
         task.check_complete()
+        live = [place for place, totals in enumerate(self._totals) if totals.task["rows"]]
+        self._lanes = lanes = int(np.clip(len(live) // FEWEST_ROUNDS, 1, pool.lanes))
+        count = -(-len(live) // lanes)
+        if len(task.totals) == len(task.classes) and self._skewed():
+            job.observer.on_warning("the shares differ in their labels; the model would be better from unpacked files")
         planner = replace(self.reader, settings=replace(job.settings, epochs=job.settings.epochs or EPOCHS))
         learning: Learning
         keys, learning, plan = pool.results([pool.submit(work.plan, planner, self._slices, task.state())])[0]
@@ -89,15 +95,14 @@ class ClusterRun:
         self._slowing = np.zeros(0, np.float32)  # see `_fit_penalties`
         if not job.settings.eta0:  # the mean over the lanes is less noisy than one lane, and bears a larger step
             recipe = learning.solver.recipe
-            learning.solver.recipe = replace(recipe, eta0=recipe.eta0 * min(pool.lanes**0.5, BOLDEST))
+            learning.solver.recipe = replace(recipe, eta0=recipe.eta0 * min(lanes**0.5, BOLDEST))
         summary = summarise(learning.problem, task, plan, counted=True)
         job.observer.on_plan(
-            [*summary, f"{pool.lanes} shares at a time, in {ROUNDS} rounds an epoch"], plan.epochs, is_imbalanced(task)
+            [*summary, f"{lanes} shares at a time, in {count} rounds an epoch"], plan.epochs, is_imbalanced(task)
         )
-        live = [place for place, totals in enumerate(self._totals) if totals.task["rows"]]
         for epoch in range(1, plan.epochs + 1):
             order = np.random.default_rng([job.settings.seed, epoch]).permutation(live)
-            rounds = np.array_split(order, -(-len(order) // pool.lanes))
+            rounds = np.array_split(order, count)
             for number, places in enumerate(rounds):
                 checks = {
                     "step": epoch == 1 and number.bit_count() == 1 and not job.settings.eta0,
@@ -107,19 +112,23 @@ class ClusterRun:
                 self._round(places.tolist(), epoch, {name for name, due in checks.items() if due})
             self._record.end_epoch(epoch, task.rows, partial(learning.model, self._features))
         job.observer.on_last_epoch()
+        if outliers := learning.problem.units.describe_outliers():
+            job.observer.on_note(outliers)
         self._solver.catch_up(np.arange(self._solver.width))
         model: Model = learning.model(self._features)
         model.calibration = self._calibrator.fitted() if self._calibrator else None
-        model.training = self._record.training(learning.choice, self._features.keys, plan.epochs) | {
-            "cluster": pool.lanes
-        }
+        model.training = self._record.training(learning.choice, self._features.keys, plan.epochs) | {"cluster": lanes}
         model.state = state_for(learning, [])
         return model
 
     @property
     def _slices(self) -> Share:
-        """All of them. Read in a random order, their first window is a sample of the whole."""
-        return [part for share in self._shares for part in share]
+        """The start of each. Read in a random order, their first window is a sample of the whole."""
+        return [
+            replace(part, span=part.span and (part.span[0], min(part.span[1], part.span[0] + SAMPLED_BYTES)))
+            for share in self._shares
+            for part in share
+        ]
 
     @property
     def _solver(self) -> AdaptiveSolver:
@@ -179,7 +188,7 @@ class ClusterRun:
         slots = np.empty(len(found.keys), np.uint32)
         self._features.add(found.keys, slots)
         require_room(self._features.count, len(self._task.classes))
-        units.adopt(found.units, slots, known, self._features.count)
+        units.absorb(found.units, slots, known, self._features.count)
         wanted = np.zeros(self._features.count, bool)
         wanted[slots] = wanted[units.dense] = True
         return np.flatnonzero(wanted)
@@ -194,4 +203,4 @@ class ClusterRun:
         self._slowing = lengthened(self._slowing, solver.width)
         if solver.recipe.penalty:
             own = solver.penalties if len(solver.penalties) else 1
-            solver.penalties = (own * self._pool.lanes * (1 - self._slowing)).astype(np.float32)
+            solver.penalties = (own * self._lanes * (1 - self._slowing)).astype(np.float32)

@@ -54,6 +54,7 @@ def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int
         first_line, in_mid_line = _skip(source, stream)
         rest, ended, reached = bytearray(), False, 0
         at_start, (own_turn, turns), turn = not (source.span and source.span[0]), source.stride or (0, 1), 0
+        shrink *= 8 if turns > 1 else 1  # so that each stride draws on many places
         lines, spare = 0, Buffers()  # for the chunks of other strides
         while not ended:
             own = turn % turns == own_turn

@@ -1,5 +1,6 @@
 """A source's bytes: unpacked, counted and hashed."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,8 @@ SCAN_BYTES = 1 << 18
 def unpacked(source: Source, eager: bool = False) -> Iterator["Unpacked"]:
     """With `eager`, a read from a pipe gives what has arrived, and waits for no more."""
     with failing_as(f"cannot read {source.name}"), source.open() as stored:
+        if (source.span or source.stride) and os.fstat(stored.fileno()).st_size != source.size:
+            raise SgdtoolError(f"{source.name} is not the size that the client saw; it changed, or is another copy")
         if source.span:
             start, end = map(source.line_start, source.span)
             stored.seek(start)

@@ -31,7 +31,7 @@ ROUND_PASSES, LEAST_ROUND_CELLS = 5, 3e6  # or when it has cost this much
 CALL_CELLS = 2000  # the Python in a sweep costs about as much
 
 
-def minimise_dual(objective: Objective, start: Array, unit: float, seed: int) -> Outcome:
+def pose_duals(objective: Objective, start: Array, unit: float, seed: int) -> list["Dual"]:
     """`unit` is the size of a score that matters: 1 for the hinge, and the spread of a regression's targets."""
     store, outputs = objective.store, start.shape[1]
     squares = sum(float(np.vdot(b.dense, b.dense)) + float(b.rows.values @ b.rows.values) for b in store)
@@ -39,7 +39,13 @@ def minimise_dual(objective: Objective, start: Array, unit: float, seed: int) ->
     members = objective.loss.members
     targets = np.arange(len(members.starts) - 1 if members else max(outputs, 2) * (not objective.loss.regression))
     positive = np.ascontiguousarray(objective.loss.truth(targets, outputs).T).view(np.uint8)
-    problems = [Dual(objective, start[:, k], positive[k], ties, unit, [seed, k]) for k in range(outputs)]
+    return [Dual(objective, start[:, k], positive[k], ties, unit, [seed, k]) for k in range(outputs)]
+
+
+def minimise_dual(objective: Objective, problems: list["Dual"]) -> Outcome:
+    store, outputs = objective.store, len(problems)
+    for problem in problems:
+        problem.store = store  # rows may have joined since it was posed
     while True:
         objective.passes += max(map_ahead(Dual.improve, iter(problems), min(objective.threads, outputs), outputs))
         measure = objective.measure(np.stack([problem.weights() for problem in problems], axis=1), order=0)
@@ -57,7 +63,7 @@ class Dual:
         self, objective: Objective, start: Array, positive: Array, ties: Array, unit: float, seed: list[int]
     ) -> None:
         """`positive` marks the targets that stand for y = 1 rather than -1. It is empty for a regression."""
-        self._store, self._unit, self._rng = objective.store, unit, np.random.default_rng(seed)
+        self.store, self._unit, self._rng = objective.store, unit, np.random.default_rng(seed)
         self.loss, self.positive, self.total_weight = objective.loss, positive, objective.store.weight
         self._l2, self._ties, self.tied = objective.l2[:, 0], ties, np.flatnonzero(ties)
         self.inverses = 1 / (self._l2 + ties)
@@ -75,7 +81,7 @@ class Dual:
 
     def improve(self) -> float:
         """Sweep all the rows, and then again and again those near their corner. Returns the work, in passes."""
-        rows, sweeper = self._store, self._sweeper
+        rows, sweeper = self.store, self._sweeper
         near, first_gap, cells = self._sweep(rows), sweeper.gap, rows.cells
         full_pass = max(rows.cells, LEAST_ROUND_CELLS / ROUND_PASSES)
         while (

@@ -54,7 +54,7 @@ class Objective:
     def measure(self, point: Array, order: int) -> Measure:
         """One pass. `order` is 0 for the cost, 1 to add the gradient, and 2 to add the curvatures."""
         # Each shard has its own sums. Their number follows the data and not the threads, so that results repeat.
-        affordable = min(len(self.store), self.store.cells // (8 * len(point)), MOST_SHARDS)
+        affordable = min(len(self.store), self.store.cells // (4 * len(point)), MOST_SHARDS)
         shards = 1 << max(affordable, 1).bit_length() - 1
 
         def shard(first: int) -> tuple[Array, Array]:

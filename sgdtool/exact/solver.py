@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from sgdtool.data.rows import Array, Rows
-from sgdtool.exact.dual import minimise_dual
+from sgdtool.exact.dual import Dual, minimise_dual, pose_duals
 from sgdtool.exact.frame import Frame
 from sgdtool.exact.objective import Measure, Objective, Outcome
 from sgdtool.exact.store import Store
@@ -20,6 +20,7 @@ class ExactSolver:
         self._settings, self._loss, self._constant_loss = settings, loss, constant_loss
         self.frame, self.store = frame, Store(frame.batches(parts))
         self._point = self._start = frame.start(bias)
+        self._unfinished: list[Dual] = []  # that left some rows out; the next solve has the same penalty, and all rows
 
     def solve(
         self,
@@ -41,9 +42,9 @@ class ExactSolver:
         store = self.store if held is None else self.store.without(held)
         objective = Objective(store, loss, l2, l1, threads, tolerance, most_passes, least_cost, on_progress)
         if loss.name in CORNERED_LOSSES:
-            outcome = minimise_dual(
-                objective, self._point, self._constant_loss if loss.regression else 1, settings.seed
-            )
+            unit = self._constant_loss if loss.regression else 1
+            problems = (held is None and self._unfinished) or pose_duals(objective, self._point, unit, settings.seed)
+            outcome, self._unfinished = minimise_dual(objective, problems), [] if held is None else problems
         else:
             can_offset = settings.bias == "free" or (settings.bias == "penalised" and not settings.l1)
             from sgdtool.exact.smooth import minimise_smooth  # SciPy is slow to import

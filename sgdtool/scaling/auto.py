@@ -75,8 +75,8 @@ class AutoUnits(Units):
         if extremes[1] > self.safe and not self.one_factor:
             self._follow_growth(rows, order)
 
-    def adopt(self, other: Units, slots: Array, known: int, width: int) -> None:
-        super().adopt(other, slots, known, width)
+    def absorb(self, other: Units, slots: Array, known: int, width: int) -> None:
+        super().absorb(other, slots, known, width)
         self.one_unit = self.one_unit and self.plain
 
     def treat_far_values(self, treatment: str) -> None:

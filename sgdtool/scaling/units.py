@@ -65,13 +65,15 @@ class Units:
             setattr(self, name, places[np.searchsorted(slots, old, "right") > places].astype(old.dtype))
         self.width = len(slots)
 
-    def adopt(self, other: "Units", slots: Array, known: int, width: int) -> None:
+    def absorb(self, other: "Units", slots: Array, known: int, width: int) -> None:
         """Grow to `width`. `other` has the features `slots`, and gives the units of those from `known` on."""
         self.plain = self.plain and other.plain
         self._widen(width)
         if not other.plain:
             self.factors[slots[slots >= known]] = other.factors[slots >= known]
             self.clipped[slots] |= other.clipped
+        if not self.plain:  # a value that is near in a larger unit may be far in this one
+            self.clipped[slots] |= other.all_factors[:, 0] < self.factors[slots]
 
     def describe(self) -> str:
         return "rows scaled to length 1" if self.unit_rows else "features as written"
