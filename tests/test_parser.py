@@ -203,3 +203,13 @@ def test_a_cut_last_token_is_not_followed_past_the_padding(text):
         1,
         1,
     )
+
+
+@pytest.mark.parametrize("length", [2, 255, 256, 257, 1000])
+def test_a_row_in_any_order_is_sorted_and_a_repeat_is_found(length):
+    indices = np.random.default_rng(length).integers(0, 2**64, length, np.uint64).tolist()
+    pairs = [(index, at + 1.0) for at, index in enumerate(indices)]
+    line = "1 " + " ".join(f"{index}:{value}" for index, value in pairs[:-1])
+    assert read_text(f"{line} {indices[-1]}:{length}")[0][2] == sorted(pairs)
+    with pytest.raises(SgdtoolError, match="repeated"):
+        read_text(f"{line} {indices[0]}:1")

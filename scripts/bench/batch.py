@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import shapes
-from timing import SGDTOOL, head, measure, output, row
+from timing import SGDTOOL, head, in_turn, measure, output, row
 
 import sgdtool
 
@@ -31,11 +31,11 @@ def cost(path: str, data: Path) -> float:
     )
 
 
-def liblinear_at(solver: int, tolerance: float, data: Path, target: float) -> tuple[float, str]:
+def liblinear_at(solver: int, tolerance: float, data: Path, target: float, rounds: int) -> tuple[float, str]:
     """The first tolerance that reaches the target, of the default, a tenth of that and a hundredth."""
     for tighter in (1, 10, 100):
         options = f"-s {solver} -e {tolerance / tighter:g}"
-        seconds = measure(f"liblinear-train -q {options} -B 1 {data} liblinear")[0]
+        seconds = in_turn([f"liblinear-train -q {options} -B 1 {data} liblinear"], rounds)[0][0]
         if cost("liblinear", data) <= target:
             return seconds, f"`{options}`"
     return seconds, f"`{options}`, still short"
@@ -45,9 +45,10 @@ def run_exact(size: float, rounds: int, chosen: Callable[[str], bool]) -> None:
     head("Input", "Loss", "LIBLINEAR's options", "Seconds", "LIBLINEAR's", "Ratio", left=3)
     for shape, loss in product(filter(chosen, shapes.ROWS), SOLVERS):
         data = shapes.written(shape, SHARE * size)
-        own = measure(f"{SGDTOOL} train {data} -o own -a exact -l {loss} -C 1 --bias penalised --tolerance {EQUAL}")[0]
+        command = f"{SGDTOOL} train {data} -o own -a exact -l {loss} -C 1 --bias penalised --tolerance {EQUAL}"
+        own = in_turn([command], rounds)[0][0]
         target = (1 + EQUAL) * cost("own", data)
-        peer, options = min(liblinear_at(*solver, data, target) for solver in SOLVERS[loss].items())
+        peer, options = min(liblinear_at(*solver, data, target, rounds) for solver in SOLVERS[loss].items())
         row(shapes.describe(shape, data), loss, options, f"{own:.2f}", f"{peer:.2f}", f"{peer / own:.1f}")
 
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from importlib import import_module
 from itertools import chain, count
-from threading import Thread
 
 import numpy as np
 
@@ -20,7 +18,6 @@ from sgdtool.exact.solver import ExactSolver
 from sgdtool.memory import require_room
 from sgdtool.model.linear import Model
 from sgdtool.scaling.units import Units
-from sgdtool.settings import CORNERED_LOSSES
 from sgdtool.solvers.dense import NO_BASIS
 from sgdtool.tasks import Task
 from sgdtool.training.calibrating import ENOUGH_ROWS, Calibrator, needs_calibration
@@ -39,8 +36,6 @@ SAMPLE_ENTRIES = 2_000_000
 
 
 def train_exactly(job: Job) -> Model:
-    if job.settings.loss not in CORNERED_LOSSES:  # SciPy takes as long to import as 200 MB to read
-        Thread(target=import_module, args=["sgdtool.exact.smooth"], daemon=True).start()
     task, features = job.new_task(), FeatureIndex()
     with closing(job.feed(job.data, features, task.count, [])) as feed:
         return ExactRun(job, task, features, feed).run()
