@@ -13,13 +13,13 @@ demo: .venv/built
 	head -n 3 build/demo.proba
 
 test: .venv/built .venv/with-test
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 8
 
 # The same tests, on kernels built with bounds checks and without AVX2.
 test-checked:
 	$(PYTHON) -m venv .venv-checked
 	SGDTOOL_CHECKED=1 .venv-checked/bin/pip install -q '.[test]'
-	.venv-checked/bin/pytest
+	.venv-checked/bin/pytest -n auto --maxprocesses 8
 
 test-package: .venv/built .venv/with-lint
 	scripts/check_package.sh $(BIN)/python
