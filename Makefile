@@ -15,7 +15,7 @@ demo: .venv/built
 test: .venv/built .venv/with-test
 	$(BIN)/pytest -n auto --maxprocesses 8
 
-# The same tests, on kernels built with bounds checks and without AVX2.
+# The same tests, on kernels built with bounds checks and without AVX.
 test-checked:
 	$(PYTHON) -m venv .venv-checked
 	SGDTOOL_CHECKED=1 .venv-checked/bin/pip install -q '.[test]'
@@ -43,7 +43,7 @@ data: .venv/built .venv/with-test
 	$(BIN)/python scripts/write_data.py data
 
 clean:
-	rm -rf .venv .venv-checked build dist *.egg-info sgdtool/kernels/*.so sgdtool/kernels/avx2/*.so
+	rm -rf .venv .venv-checked build dist *.egg-info sgdtool/kernels/*.so sgdtool/kernels/avx*/*.so
 
 .venv/built: pyproject.toml setup.py $(KERNELS)
 	$(PYTHON) -m venv .venv

@@ -12,13 +12,17 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = "sgdtool.kernels"
 SHARED = f"{PACKAGE}._runtime"  # Cython's own support code, once for all kernels
 CHECKED = os.environ.get("SGDTOOL_CHECKED") == "1"
-WITH_AVX2 = sysconfig.get_platform().endswith("x86_64") and not CHECKED
+WITH_WIDER = sysconfig.get_platform().endswith("x86_64") and not CHECKED
 BUILD = Path("build", "checked" if CHECKED else "release")
 # Nothing here lets the compiler reorder or fuse arithmetic, so the width of its vectors never changes a result.
 FLAGS = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
-MACROS = [
-    ("CYTHON_INLINE", "inline __attribute__((always_inline))"),
-    ("CPU_HAS_AVX2", '(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))' if WITH_AVX2 else "0"),
+AVX2 = ["avx2", "bmi", "bmi2", "popcnt"]
+# VBMI2 leaves out the first processors with AVX-512, which slow their clocks to run it.
+AVX512 = [*AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2"]
+GAIN_BY_AVX512 = {f"{PACKAGE}.{name}" for name in ("plain",)}
+MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")] + [
+    (name, "(" + " && ".join(f'__builtin_cpu_supports("{need}")' for need in needs) + ")" if WITH_WIDER else "0")
+    for name, needs in (("CPU_HAS_AVX2", AVX2), ("CPU_HAS_AVX512", AVX512))
 ]
 DIRECTIVES = {"boundscheck": CHECKED, "initializedcheck": CHECKED, "wraparound": False, "cdivision": True}
 
@@ -32,17 +36,23 @@ class BuildEachApart(build_ext):
         build_ext.build_extension(apart, extension)
 
 
-def for_avx2(kernel: Extension) -> Extension:
-    """The same C again, in the folder that `kernels/__init__.py` prefers where the processor allows."""
+def widened(kernel: Extension, folder: str, needs: list[str], vector_bytes: int) -> Extension:
+    """The same C again, in a folder that `kernels/__init__.py` prefers where the processor allows."""
     wide = copy.copy(kernel)
-    wide.name = kernel.name.replace(PACKAGE, f"{PACKAGE}.avx2")
-    wide.extra_compile_args = [*FLAGS, "-mavx2", "-mbmi", "-mbmi2"]
+    wide.name = kernel.name.replace(PACKAGE, f"{PACKAGE}.{folder}")
+    wide.extra_compile_args = [*FLAGS, *(f"-m{need}" for need in needs), f"-mprefer-vector-width={8 * vector_bytes}"]
+    wide.define_macros = [*MACROS, ("VECTOR_BYTES", str(vector_bytes))]
     return wide
 
 
 sources = sorted(Path("sgdtool/kernels").glob("[!_]*.py"))
 extensions = [
-    Extension(f"{PACKAGE}.{source.stem}", [str(source)], extra_compile_args=FLAGS, define_macros=MACROS)
+    Extension(
+        f"{PACKAGE}.{source.stem}",
+        [str(source)],
+        extra_compile_args=FLAGS,
+        define_macros=[*MACROS, ("VECTOR_BYTES", "16")],
+    )
     for source in sources
 ]
 extensions = cythonize(
@@ -51,8 +61,10 @@ extensions = cythonize(
     compiler_directives=DIRECTIVES,
     shared_utility_qualified_name=SHARED,
 )
-if WITH_AVX2:
-    extensions += [for_avx2(kernel) for kernel in extensions if kernel.name not in (SHARED, f"{PACKAGE}.cpu")]
+if WITH_WIDER:
+    kernels = [kernel for kernel in extensions if kernel.name not in (SHARED, f"{PACKAGE}.cpu")]
+    extensions += [widened(kernel, "avx2", AVX2, 32) for kernel in kernels]
+    extensions += [widened(kernel, "avx512", AVX512, 64) for kernel in kernels if kernel.name in GAIN_BY_AVX512]
 
 setup(
     ext_modules=extensions,

@@ -10,7 +10,7 @@ from sgdtool.data import chunks
 from sgdtool.data.reader import Reading
 from sgdtool.data.rows import Rows
 from sgdtool.errors import SgdtoolError
-from sgdtool.kernels.parse import PADDING, parse
+from sgdtool.kernels.parse import PADDING, SPARE_ENTRIES, parse
 
 CLEAN = "1 1:0.5 3:-2 20:1\n-1 2:12.25\n1\n"
 ROWS = [(1, 1, [(1, 0.5), (3, -2), (20, 1)]), (-1, 1, [(2, 12.25)]), (1, 1, [])]
@@ -197,7 +197,7 @@ def test_the_densest_text_fits_the_buffers(row, monkeypatch):
 @pytest.mark.parametrize("text", [b"1 1:\n", b"1 1\n"])
 def test_a_cut_last_token_is_not_followed_past_the_padding(text):
     padded, faults = bytearray(text + b"1" * PADDING), np.empty((1, 4), np.int64)
-    rows = Rows.room_for(4, 4, np.uint64)
+    rows = Rows.room_for(4, 4 + SPARE_ENTRIES, np.uint64)
     assert parse(padded, len(text), rows, np.empty(4, np.int64), np.empty((0, 0), np.int64), faults, Reading()) == (
         0,
         1,

@@ -11,7 +11,7 @@ from sgdtool.data.rows import Rows
 from sgdtool.data.sources import Prefix, Source
 from sgdtool.data.unpack import Unpacked, unpacked
 from sgdtool.errors import SgdtoolError
-from sgdtool.kernels.parse import PADDING
+from sgdtool.kernels.parse import PADDING, SPARE_ENTRIES
 
 CHUNK_BYTES = 1 << 20
 LONGEST_LINE = 64 << 20
@@ -32,7 +32,7 @@ class Buffers:
             self.capacity = capacity
             self.text = self.text + bytes(capacity + 1 + PADDING - len(self.text))
             most_rows = capacity // 2 + 1
-            self.rows = Rows.room_for(most_rows, capacity // 4 + 1, np.uint64)
+            self.rows = Rows.room_for(most_rows, capacity // 4 + SPARE_ENTRIES, np.uint64)
             self.lines, self.notes = np.empty(most_rows, np.int64), np.empty((5, most_rows), np.int64)
 
 

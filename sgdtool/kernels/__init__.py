@@ -2,7 +2,6 @@
 
 import os
 
-from sgdtool.kernels.cpu import has_avx2
+from sgdtool.kernels.cpu import wider_builds
 
-if has_avx2():
-    __path__.insert(0, os.path.join(__path__[0], "avx2"))
+__path__[:0] = [os.path.join(__path__[0], build) for build in wider_builds()]

@@ -1,7 +1,7 @@
 """svmlight text to sparse rows.
 
-Digits are read eight at a time inside a 64-bit word (Lemire, "Number parsing at a gigabyte per second", 2021).
-A token's end is found before its digits are read, so the processor can work on several tokens at once.
+Most pairs come ready made from `plain.py`. The other numbers are read here, eight digits at a time inside a 64-bit
+word (Lemire, "Number parsing at a gigabyte per second", 2021).
 A bad line is only located here; `data/diagnose.py` names the cause.
 
 Numbers and rows are read in one module because Cython can inline only within one.
@@ -15,6 +15,7 @@ from cython.cimports.libc.math import NAN, fabs, fabsf
 from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.sgdtool.kernels.decimals import exact_decimal
 from cython.cimports.sgdtool.kernels.pairs import tidy_pairs
+from cython.cimports.sgdtool.kernels.plain import LAST, UNTIDY, Pairs, PlainPairs, read_plain
 from cython.cimports.sgdtool.kernels.types import (
     Byte,
     Bytes,
@@ -29,12 +30,13 @@ from cython.cimports.sgdtool.kernels.types import (
     Word,
     Words,
     trailing_zeros,
-    unlikely,
 )
 
-PADDING = 32  # the parser may use this many bytes past the text
+PADDING = 96  # the parser may use this many bytes past the text
+SPARE_ENTRIES = 8  # and this many entries past those that it fills
 
 # As variables these are operands in memory; as literals each use would first take an instruction to load them.
+EACH_BYTE = cython.declare(Word, 0x0101010101010101)
 TOP_BITS = cython.declare(Word, 0x8080808080808080)
 ZEROS = cython.declare(Word, 0x3030303030303030)
 PAST_NINE = cython.declare(Word, 0x7676767676767676)  # added to a byte above 9, it sets the top bit
@@ -45,7 +47,6 @@ JOIN_BYTES = cython.declare(Word, 10 << 8 | 1)
 JOIN_HALVES = cython.declare(Word, 10_000 << 32 | 1)
 POWERS = cython.declare(Double[129], [float(f"1e{exponent}") for exponent in range(-64, 65)])  # 10⁰ is at 64
 WHOLE_POWERS = cython.declare(Size[9], [10**exponent for exponent in range(9)])
-DIVISORS = cython.declare(Double[18], [sign * 10**exponent for exponent in range(9) for sign in (1, -1)])
 SIGNS = cython.declare(Double[2], [1, -1])
 
 
@@ -55,6 +56,9 @@ class Scan:
     """The buffers of one call. Helpers take this, as a buffer passed by itself is copied as 200 bytes."""
 
     text: Bytes
+    size: Size
+    plain: Pairs
+    pair: Size  # the place in `plain` that has been reached
     indices: Words
     values: Floats
     label_sets: Flag
@@ -244,85 +248,80 @@ def skip_blanks(scan: Scan, at: Size) -> Size:
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def usual_pairs(scan: Scan, at: Size, entry: Size) -> tuple[Size, Size]:
-    """As `any_pairs`, for a row with single spaces, short rising indices and short decimals; -1 for any other.
-
-    It calls nothing and leaves at the first surprise, so that the loop stays in registers.
-    """
-    previous: Size = -1
-    while is_digit(scan.text[at]):
-        start: Size = at
-        others: Word = non_digits(digits_at(scan, at + 1))
-        if unlikely(others == 0):
-            return at, -1
-        bit: Size = trailing_zeros(others)
-        index: Size = combine(digits_at(scan, at) << 63 - bit)
-        at += 2 + (bit >> 3)
-        if unlikely(scan.text[at - 1] != ord(":") or index <= previous):
-            return at, -1
-        scan.indices[entry] = previous = index
-        if load(scan, at) & 0xFFFF == ord("1") | ord(" ") << 8:
-            scan.values[entry] = 1
-            entry += 1
-            at += 2
-            continue
-        end: Size = token_end(scan, start + 3)
-        negative: Size = scan.text[at] == ord("-")
-        at += negative
-        number: Size = cython.cast(Word, scan.text[at]) - ord("0")
-        if unlikely(cython.cast(Word, number) > 9):
-            return at, -1
-        at += 1
-        if scan.text[at] != ord("."):
-            length: Size
-            number, length = digit_run(scan, at - 1)
-            at += length - 1
-            if unlikely(at != end and (scan.text[at] != ord(".") or length == 8)):
-                return at, -1
-        decimals: Size = end - at - 1
-        if cython.cast(Word, decimals - 1) < 8:
-            digits: Word = digits_at(scan, at + 1) << 64 - 8 * decimals
-            if unlikely(non_digits(digits) != 0):
-                return at, -1
-            number = number * WHOLE_POWERS[decimals] + combine(digits)
-        elif at == end:
-            decimals = 0
+def plain_pair_at(scan: Scan, at: Size) -> Flag:
+    """Moves `scan.pair` on to the first colon after `at`."""
+    while scan.plain.colons[scan.pair] <= at:
+        if scan.pair < scan.plain.count:
+            scan.pair += 1
         else:
-            return at, -1
-        scan.values[entry] = number / DIVISORS[2 * decimals + negative]  # both are exact, so this rounds correctly
-        entry += number != 0
-        if unlikely(scan.text[end] != ord(" ")):
-            return end, entry if scan.text[end] in b"\r\n#" else -1
-        at = end + 1
-    return at, entry if scan.text[at] in b"\r\n#" else -1
+            read_plain(scan.plain, cython.address(scan.text[0]), at, scan.size)
+            scan.pair = 0
+    return scan.plain.starts[scan.pair] == at
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def any_pairs(scan: Scan, at: Size, first: Size) -> tuple[Size, Size]:
+def take_plain_run(scan: Scan, entry: Size) -> tuple[Size, Flag]:
+    """Copy the pairs from `scan.pair` to the next that is marked LAST. Returns how many, and whether any is UNTIDY."""
+    pair: Size = scan.pair
+    seen: Word = 0
+    marks: Word = 0
+    while True:  # eight at a time, which may be too many
+        memcpy(cython.address(scan.indices[entry + 7]) - 7, scan.plain.indices + pair, 64)
+        memcpy(cython.address(scan.values[entry + 7]) - 7, scan.plain.values + pair, 32)
+        memcpy(cython.address(marks), scan.plain.marks + pair, 8)
+        lasts: Word = marks & EACH_BYTE * LAST
+        if lasts:
+            seen |= marks & (lasts ^ (lasts - 1)) << 1
+            return pair + (trailing_zeros(lasts) >> 3) + 1 - scan.pair, seen & EACH_BYTE * UNTIDY != 0
+        seen |= marks
+        pair, entry = pair + 8, entry + 8
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def read_pairs(scan: Scan, at: Size, first: Size) -> tuple[Size, Size]:
     """Append the row's pairs from entry `first` on. Returns where it stopped, and the entries (-1 at a fault)."""
     entry: Size = first
-    index: Word
+    tidy: Flag = True
+    count: Size
+    untidy: Flag
     colon: Size
+    end: Size
     while is_digit(scan.text[at]):
-        end: Size = token_end(scan, at + 2)
-        index, colon = read_integer(scan, at)
-        if scan.text[colon] != ord(":"):
-            return at, -1
-        start: Size = colon + 1
-        if start == end:
-            start = skip_blanks(scan, start)
+        joint: Size = entry
+        if plain_pair_at(scan, at):
+            count, untidy = take_plain_run(scan, entry)
+            scan.pair, entry, tidy = scan.pair + count, entry + count, tidy & (not untidy)
+            at, colon, end = (
+                scan.plain.starts[scan.pair - 1],
+                scan.plain.colons[scan.pair - 1],
+                scan.plain.ends[scan.pair - 1],
+            )
+        else:
+            scan.indices[entry], colon = read_integer(scan, at)
+            if scan.text[colon] != ord(":"):
+                return at, -1
+            entry, end = entry + 1, colon
+        if scan.text[end] not in b" \t\r\n#":  # the last value is not plain, or has more to it
+            start: Size = skip_blanks(scan, colon + 1)
             end = token_end(scan, start)
-        value: Float = read_value(scan, start, end)
-        if value != value or scan.text[end] not in b" \t\r\n#":
-            return at, -1
-        scan.indices[entry], scan.values[entry] = index, value
-        entry += 1
+            value: Float = read_value(scan, start, end)
+            if value != value or scan.text[end] not in b" \t\r\n#":
+                return at, -1
+            scan.values[entry - 1], tidy = value, tidy & (value != 0)
+        tidy &= joint == first or scan.indices[joint - 1] < scan.indices[joint]
         at = skip_blanks(scan, end)
-    return at, tidy_pairs(scan.indices, scan.values, first, entry) if scan.text[at] in b"\r\n#" else -1
+    if scan.text[at] not in b"\r\n#":
+        return at, -1
+    return at, entry if tidy else tidy_pairs(scan.indices, scan.values, first, entry)
 
 
 @cython.cfunc
@@ -416,6 +415,9 @@ def parse(
     starts: Sizes = into.starts
     scan: Scan = Scan()
     scan.text, scan.indices, scan.values = text, into.indices, into.values
+    plain = cython.declare(PlainPairs)
+    plain.count = plain.colons[0] = 0
+    scan.size, scan.plain = size, cython.address(plain)
     scan.label_sets = reading.label_sets
     need_label: Flag = reading.need_labels
     weighted: Flag = reading.weighted
@@ -440,10 +442,7 @@ def parse(
                 at, label, weight = read_head(scan, at, need_label, weighted)
                 entries = -1
                 if weight == weight:
-                    pairs_start: Size = at
-                    at, entries = usual_pairs(scan, pairs_start, starts[rows])
-                    if entries < 0:
-                        at, entries = any_pairs(scan, pairs_start, starts[rows])
+                    at, entries = read_pairs(scan, at, starts[rows])
                 if entries >= 0:
                     labels[rows], weights[rows], lines[rows] = label, weight, line
                     if notes.shape[0]:

@@ -30,7 +30,9 @@ cdef enum:
 
 cdef extern from * nogil:
     unsigned int trailing_zeros "(unsigned)__builtin_ctzll" (unsigned long long)
+    unsigned int count_ones "__builtin_popcountll" (unsigned long long)
     void prefetch "__builtin_prefetch" (const void *)
     bint unlikely(bint)
     bint likely(bint)
-    bint CPU_HAS_AVX2  # defined in setup.py, as the built-in behind it exists only on x86
+    bint CPU_HAS_AVX2  # these two are defined in setup.py, as the built-in behind them exists only on x86
+    bint CPU_HAS_AVX512
