@@ -2,6 +2,7 @@
 
 import copy
 import os
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -15,15 +16,25 @@ CHECKED = os.environ.get("SGDTOOL_CHECKED") == "1"
 WITH_WIDER = sysconfig.get_platform().endswith("x86_64") and not CHECKED
 BUILD = Path("build", "checked" if CHECKED else "release")
 # Nothing here lets the compiler reorder or fuse arithmetic, so the width of its vectors never changes a result.
-FLAGS = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+FLAGS = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-Wno-psabi"]
 AVX2 = ["avx2", "bmi", "bmi2", "popcnt"]
 # VBMI2 leaves out the first processors with AVX-512, which slow their clocks to run it.
 AVX512 = [*AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2"]
-GAIN_BY_AVX512 = {f"{PACKAGE}.{name}" for name in ("plain",)}
-MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")] + [
+GAIN_BY_AVX512 = {f"{PACKAGE}.{name}" for name in ("plain", "dense", "losses", "survey")}
+MACROS = [
+    ("CYTHON_INLINE", "inline __attribute__((always_inline))"),
+    # For kernels/vectors.pxd: Cython cannot write a vector's literal or subscript.
+    ("OCTET", "float __attribute__((vector_size(32)))"),
+    ("OCTET_OF(...)", "((OCTET){__VA_ARGS__})"),
+    ("JOINED(low,high)", "((OCTET)(__int128 __attribute__((vector_size(32)))){low, high})"),
+    ("ELEMENT(vector,at)", "((vector)[at])"),
+]
+MACROS += [
     (name, "(" + " && ".join(f'__builtin_cpu_supports("{need}")' for need in needs) + ")" if WITH_WIDER else "0")
     for name, needs in (("CPU_HAS_AVX2", AVX2), ("CPU_HAS_AVX512", AVX512))
 ]
+SHUFFLE_IN_CLANG = ("SHUFFLED", "__builtin_shufflevector")
+SHUFFLE_IN_GCC = ("SHUFFLED(a,b,...)", "__builtin_shuffle(a, b, (int __attribute__((vector_size(32)))){__VA_ARGS__})")
 DIRECTIVES = {"boundscheck": CHECKED, "initializedcheck": CHECKED, "wraparound": False, "cdivision": True}
 
 
@@ -31,6 +42,8 @@ class BuildEachApart(build_ext):
     """Two builds of one source must not share an object file."""
 
     def build_extension(self, extension: Extension) -> None:
+        is_clang = b"clang" in subprocess.check_output([*self.compiler.compiler_so, "--version"])
+        extension.define_macros = [*extension.define_macros, SHUFFLE_IN_CLANG if is_clang else SHUFFLE_IN_GCC]
         apart = copy.copy(self)
         apart.build_temp = os.path.join(self.build_temp, extension.name)
         build_ext.build_extension(apart, extension)
@@ -50,6 +63,7 @@ extensions = [
     Extension(
         f"{PACKAGE}.{source.stem}",
         [str(source)],
+        libraries=["m"],  # or else exp and log are bound to their oldest and slowest versions
         extra_compile_args=FLAGS,
         define_macros=[*MACROS, ("VECTOR_BYTES", "16")],
     )

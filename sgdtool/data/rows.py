@@ -105,8 +105,9 @@ def lengthened(array: Array, length: int) -> Array:
     room = array.base
     if not isinstance(room, Spare) or len(room) < length:
         # Untouched pages are free, and copying is not, so the spare room is generous until it is large itself.
+        # An array that has not grown before gets none: it may be for a short trial, whose memory can then be reused.
         row_bytes = array.itemsize * math.prod(array.shape[1:])
-        spare = max(length // 2, min(7 * length, (256 << 20) // row_bytes))
+        spare = max(length // 2, min(31 * length, (256 << 20) // row_bytes)) if len(array) else 0
         room = Spare((length + spare, *array.shape[1:]), array.dtype)
         room[: len(array)] = array
     room[len(array) : length] = 0  # a fresh page that is read before it is written faults twice, at six times the cost

@@ -24,7 +24,7 @@ class Limits(NamedTuple):
 # The first window is large, as it is what training is planned on. Later ones are small enough to stay in cache.
 LARGE = Limits(rows=500_000, entries=5_000_000)
 SMALL = Limits(rows=100_000, entries=1_000_000)
-AHEAD = 5  # small windows that may be filled while one is learned
+AHEAD = 3  # small windows that may be filled while one is learned
 
 
 @dataclass

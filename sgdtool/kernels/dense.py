@@ -5,9 +5,11 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.libc.math import sqrt
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.sgdtool.kernels.dense import TERMS
 from cython.cimports.sgdtool.kernels.learner import Learner
-from cython.cimports.sgdtool.kernels.types import Double, Float, FloatPointer, Size
+from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, FloatPointer, FloatTable, Size, prefetch
+from cython.cimports.sgdtool.kernels.vectors import VECTOR_BYTES, FloatVector
 
 
 @cython.cfunc
@@ -46,10 +48,56 @@ def dot(left: FloatPointer, right: FloatPointer, size: Size) -> Float:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def add_multiple(into: FloatPointer, factor: Float, other: FloatPointer, size: Size) -> cython.void:
-    at: Size
-    for at in range(size):
-        into[at] += factor * other[at]
+def add_terms(
+    sums: FloatTable, factors: FloatTable, first: Size, rows: cython.pointer[FloatPointer], count: Size
+) -> cython.void:
+    """Add factors[k, first + i] · rows[i] to sums[k], for each i below `count` in turn.
+
+    A piece of every row waits in a register while all the sums pass by.
+    """
+    width: Size = sums.shape[1]
+    pieces = cython.declare(FloatVector[TERMS])
+    piece = cython.declare(FloatVector)
+    at: Size = 0
+    rest: Size
+    i: Size
+    k: Size
+    while at + VECTOR_BYTES // 4 <= width:
+        for i in range(count):
+            memcpy(cython.address(piece), rows[i] + at, VECTOR_BYTES)
+            prefetch(rows[i] + at + TERMS * width)  # in a matrix, the next pass needs this
+            pieces[i] = piece
+        for k in range(sums.shape[0]):
+            own: FloatPointer = cython.address(factors[k, first])
+            memcpy(cython.address(piece), cython.address(sums[k, at]), VECTOR_BYTES)
+            for i in range(count):
+                piece += own[i] * pieces[i]
+            memcpy(cython.address(sums[k, at]), cython.address(piece), VECTOR_BYTES)
+        at += VECTOR_BYTES // 4
+    for rest in range(at, width):
+        for k in range(sums.shape[0]):
+            total: Float = sums[k, rest]
+            for i in range(count):
+                total += factors[k, first + i] * rows[i][rest]
+            sums[k, rest] = total
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def multiply(left: FloatTable, right: FloatTable, into: FloatTable) -> cython.void:
+    rows = cython.declare(FloatPointer[TERMS])
+    whole: Size = right.shape[0] // TERMS * TERMS
+    first: Size
+    i: Size
+    memset(cython.address(into[0, 0]), 0, 4 * into.shape[0] * into.shape[1])
+    for first in range(0, whole, 8):
+        for i in range(TERMS):
+            rows[i] = cython.address(right[first + i, 0])
+        add_terms(into, left, first, rows, TERMS)
+    for first in range(whole, right.shape[0]):
+        rows[0] = cython.address(right[first, 0])
+        add_terms(into, left, first, rows, 1)
 
 
 @cython.cclass
@@ -57,10 +105,13 @@ class DenseBlock:
     def __init__(self, state: Any) -> None:
         self.width, self.batch = len(state.basis.directions), state.basis.batch
         self.directions, self.penalties = state.basis.directions, state.basis.penalties
+        self.by_feature = state.basis.by_feature
         self.damping, self.coordinates, self.lags = state.damping, state.coordinates, state.lags
         self.weights, self.gradients = state.weights, state.gradients
-        self.room = state.room
-        self.along, self.steps = np.empty_like(state.coordinates), np.empty(self.width)
+        self.room, self.waiting = state.room, 0
+        self.along, self.steps = np.empty_like(state.weights), np.empty(self.width)
+        self.waiting_rows = np.empty(TERMS, np.int64)
+        self.waiting_slopes = np.empty((len(state.weights), TERMS), np.float32)
 
     @cython.cfunc
     @cython.nogil
@@ -79,39 +130,61 @@ class DenseBlock:
     def learn(self, learner: Learner, first: Size, weight: Double, noise: Double) -> cython.void:
         """Add the row's gradient to the batch, and step if that completes it."""
         outputs: Size = learner.judge.outputs
+        moves: Flag = False
         k: Size
         for k in range(outputs):
-            slope: Float = weight * learner.judge.slopes[k]
-            if slope:
-                add_multiple(
-                    cython.address(self.gradients[k, 0]), slope, cython.address(learner.values[first]), self.width
-                )
+            self.waiting_slopes[k, self.waiting] = weight * learner.judge.slopes[k]
+            moves |= learner.judge.slopes[k] != 0
+        self.waiting_rows[self.waiting] = first
+        self.waiting += moves
         self.room[0] += weight * learner.judge.room
-        if cython.cast(Size, learner.seen + 1) % self.batch:
-            return
-        fall: Double = 0  # of the batch's loss, were it linear
-        j: Size
-        for j in range(self.width):
-            squares: Double = 0
-            for k in range(outputs):
-                self.along[j, k] = dot(
-                    cython.address(self.directions[j, 0]), cython.address(self.gradients[k, 0]), self.width
-                )
-                squares += self.along[j, k] * self.along[j, k]
-            self.damping[j] = sqrt(self.damping[j] * self.damping[j] + squares / noise)
-            age: Double = learner.eta0 * learner.penalty * self.penalties[j] * (learner.seen + 1)
-            self.steps[j] = learner.eta0 / (self.damping[j] + age)
-            fall += self.steps[j] * squares
-        push: Double = 1 if fall <= self.room[0] else self.room[0] / fall
-        mass: Double = learner.mass(learner.seen)
-        self.room[0] = 0
-        memset(cython.address(self.weights[0, 0]), 0, 4 * outputs * self.width)
-        for j in range(self.width - 1, -1, -1):  # backwards, as the last directions are still in cache
-            shrink: Double = self.batch * learner.penalty * self.penalties[j]
-            direction: FloatPointer = cython.address(self.directions[j, 0])
-            for k in range(outputs):
-                move: Double = -self.steps[j] * (push * self.along[j, k] + shrink * self.coordinates[j, k])
-                self.coordinates[j, k] += move
-                self.lags[j, k] += mass * move
-                add_multiple(cython.address(self.weights[k, 0]), self.coordinates[j, k], direction, self.width)
-        memset(cython.address(self.gradients[0, 0]), 0, 4 * outputs * self.width)
+        completes: Flag = cython.cast(Size, learner.seen + 1) % self.batch == 0
+        if completes or self.waiting == TERMS:
+            self.add_waiting(learner)
+        if completes:
+            step(self, learner, noise)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def add_waiting(self, learner: Learner) -> cython.void:
+        rows = cython.declare(FloatPointer[TERMS])
+        i: Size
+        for i in range(self.waiting):
+            rows[i] = cython.address(learner.values[self.waiting_rows[i]])
+        if self.waiting == TERMS:  # the same loop, compiled again for the usual count
+            add_terms(self.gradients, self.waiting_slopes, 0, rows, TERMS)
+        elif self.waiting:
+            add_terms(self.gradients, self.waiting_slopes, 0, rows, self.waiting)
+        self.waiting = 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def step(self: DenseBlock, learner: Learner, noise: Double) -> cython.void:
+    outputs: Size = learner.judge.outputs
+    multiply(self.gradients, self.by_feature, self.along)
+    fall: Double = 0  # of the batch's loss, were it linear
+    j: Size
+    k: Size
+    for j in range(self.width):
+        squares: Double = 0
+        for k in range(outputs):
+            squares += cython.cast(Double, self.along[k, j]) * self.along[k, j]
+        self.damping[j] = sqrt(self.damping[j] * self.damping[j] + squares / noise)
+        age: Double = learner.eta0 * learner.penalty * self.penalties[j] * (learner.seen + 1)
+        self.steps[j] = learner.eta0 / (self.damping[j] + age)
+        fall += self.steps[j] * squares
+    push: Double = 1 if fall <= self.room[0] else self.room[0] / fall
+    mass: Double = learner.mass(learner.seen)
+    for j in range(self.width):
+        shrink: Double = self.batch * learner.penalty * self.penalties[j]
+        for k in range(outputs):
+            move: Double = -self.steps[j] * (push * self.along[k, j] + shrink * self.coordinates[j, k])
+            self.coordinates[j, k] += move
+            self.lags[j, k] += mass * move
+            self.along[k, j] = self.coordinates[j, k]
+    multiply(self.along, self.directions, self.weights)
+    memset(cython.address(self.gradients[0, 0]), 0, 4 * outputs * self.width)
+    self.room[0] = 0

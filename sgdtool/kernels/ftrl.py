@@ -83,9 +83,8 @@ def learn_rows(self: FtrlLearner, outputs: Size) -> cython.void:
             slope: Double = weight * self.judge.slopes[k]
             self.bias_roots[k] = sqrt(self.bias_roots[k] * self.bias_roots[k] + self.bias_rate * slope * slope)
             stiffness: Double = (self.beta + self.bias_roots[k]) * self.rate
-            self.move_bias(
-                k, self.bias_rate / (stiffness + self.bias_rate * self.bias_penalty * (self.seen + 1)), slope
-            )
+            step: Double = self.bias_rate / (stiffness + self.bias_rate * self.bias_penalty * (self.seen + 1))
+            self.move_biases(k, k + 1, step, weight)
             slope *= self.factor
             for at in range(count if slope else 0):
                 slot: Size = self.slots[first + at]

@@ -1,6 +1,8 @@
 from sgdtool.kernels.losses cimport Judge
 from sgdtool.kernels.types cimport Double, Doubles, DoubleTable, Flag, Float, Floats, Size, Sizes, Slots
 
+cpdef Double mass_at(Double rows, Double start, Flag plain_mean) noexcept nogil
+
 cdef class Learner:
     cdef Judge judge
     cdef Double eta0
@@ -32,5 +34,5 @@ cdef class Learner:
     cdef Double assess(self, Size row) noexcept nogil
     cdef Size longest_row(self) noexcept nogil
     cdef Double decayed_step(self) noexcept nogil
-    cdef void move_bias(self, Size k, Double step, Double slope) noexcept nogil
+    cdef void move_biases(self, Size first, Size end, Double step, Double weight) noexcept nogil
     cdef Double mass(self, Double rows) noexcept nogil

@@ -8,14 +8,12 @@ that leaves w alone leaves the lag alone.
 from typing import Any
 
 import cython
-import numpy as np
 from cython.cimports.libc.math import sqrt
 from cython.cimports.sgdtool.kernels.losses import Judge
-from cython.cimports.sgdtool.kernels.types import Double, Doubles, Flag, Float, Size, Sizes, prefetch
+from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, Size, Sizes, prefetch
 
 
-@cython.cfunc
-@cython.inline
+@cython.ccall
 @cython.nogil
 @cython.exceptval(check=False)
 def mass_at(rows: Double, start: Double, plain_mean: Flag) -> Double:
@@ -25,15 +23,6 @@ def mass_at(rows: Double, start: Double, plain_mean: Flag) -> Double:
         return count
     count /= 65536  # keeps the fourth power inside float32, up to 10¹³ rows
     return count * count * count * count
-
-
-def masses_at(times: Doubles, start: Double, plain_mean: Flag) -> Any:
-    result = np.empty(times.shape[0])
-    masses: Doubles = result
-    at: Size
-    for at in range(times.shape[0]):
-        masses[at] = mass_at(times[at], start, plain_mean)
-    return result
 
 
 @cython.cclass
@@ -68,6 +57,7 @@ class Learner:
         prefetch(cython.address(self.row_weights[row]))
         row = self.picks[place + 6]
         entry: Size
+        line: Size
         if self.starts[row] + 128 < self.slots.shape[0]:
             for entry in range(self.starts[row], self.starts[row] + self.usual_length, 16):
                 prefetch(cython.address(self.slots[entry]))
@@ -76,6 +66,11 @@ class Learner:
             row = self.picks[place + 3]
             for entry in range(self.starts[row], self.starts[row + 1]):
                 prefetch(table + stride * self.slots[entry])
+            for entry in range(self.starts[row], self.starts[row + 1] if stride > 16 else 0):
+                state: cython.p_char = table + stride * self.slots[entry]
+                for line in range(64, min(stride, 512), 64):
+                    prefetch(state + line)
+                prefetch(state + stride - 1)
 
     @cython.cfunc
     @cython.nogil
@@ -107,12 +102,18 @@ class Learner:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def move_bias(self, k: Size, step: Double, slope: Double) -> cython.void:
-        move: Double = -min(step * self.bias_penalty, 1.0) * self.bias[k] - step * slope
-        if self.bias_l1:
-            move -= min(max(self.bias[k] + move, -step * self.bias_l1), step * self.bias_l1)
-        self.bias[k] += move
-        self.bias_lag[k] += mass_at(self.seen, self.average_start, self.plain_mean) * move
+    def move_biases(self, first: Size, end: Size, step: Double, weight: Double) -> cython.void:
+        """Those of the outputs from `first` to `end`, against `weight` times the judge's slopes."""
+        mass: Double = mass_at(self.seen, self.average_start, self.plain_mean)
+        shrink: Double = min(step * self.bias_penalty, 1.0)
+        cut: Double = step * self.bias_l1
+        k: Size
+        for k in range(first, end):
+            move: Double = -shrink * self.bias[k] - step * (weight * self.judge.slopes[k])
+            if cut:
+                move -= min(max(self.bias[k] + move, -cut), cut)
+            self.bias[k] += move
+            self.bias_lag[k] += mass * move
 
     @cython.cfunc
     @cython.nogil

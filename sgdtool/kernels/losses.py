@@ -20,7 +20,8 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.libc.math import copysign, exp, fabs, log
-from cython.cimports.sgdtool.kernels.types import Double, DoublePointer, Doubles, DoubleTable, Floats, Size
+from cython.cimports.libc.string import memcpy
+from cython.cimports.sgdtool.kernels.types import Double, DoublePointer, Doubles, DoubleTable, Floats, Size, Word
 
 from sgdtool.settings import LOSSES
 
@@ -80,6 +81,30 @@ def residual_loss(kind: Size, parameter: Double, score: Double, target: Double) 
     return 0 if loss < 0 else loss, r, r
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def share_of(gap: Double) -> Double:
+    """e^gap for a gap up to 0, and 0 below -30. Unlike the C library's, this runs in vectors.
+
+    It is 2ⁿ·e^r, with n the whole number nearest to gap / log 2, and e^r from its series to within 1e-14.
+    """
+    rounder: Double = 6755399441055744.0 + 1023  # adding 1.5·2⁵² leaves n in the last bits, here as a biased exponent
+    shifted: Double = gap * 1.4426950408889634 + rounder
+    r: Double = gap - (shifted - rounder) * 0.6931471805599453
+    square: Double = r * r
+    low: Double = (1 + r) + square * (1 / 2.0 + r * (1 / 6.0))
+    middle: Double = (1 / 24.0 + r * (1 / 120.0)) + square * (1 / 720.0 + r * (1 / 5040.0))
+    high: Double = (1 / 40320.0 + r * (1 / 362880.0)) + square * (1 / 3628800.0 + r * (1 / 39916800.0))
+    bits: Word = 0
+    memcpy(cython.address(bits), cython.address(shifted), 8)
+    bits <<= 52
+    memcpy(cython.address(shifted), cython.address(bits), 8)
+    share: Double = shifted * (low + square * square * (middle + square * square * high))
+    return 0 if gap < -30 else share
+
+
 @cython.cclass
 class Judge:
     """Assesses one row at a time: a kernel fills `scores`, calls `assess`, and reads the rest.
@@ -122,15 +147,16 @@ class Judge:
             true: Size = cython.cast(Size, target)
             best: Size = 0
             k: Size
+            top: Double = self.scores[0]
             for k in range(1, self.outputs):
-                if self.scores[k] > self.scores[best]:
-                    best = k
+                best = k if self.scores[k] > top else best
+                top = max(top, self.scores[k])
             self.miss = best != true
             total: Double = 0
             if self.kind == LOG:
                 for k in range(self.outputs):
-                    gap: Double = self.scores[k] - self.scores[best]
-                    self.slopes[k] = exp(gap) if not gap < -30 else 0
+                    self.slopes[k] = share_of(self.scores[k] - top)
+                for k in range(self.outputs):
                     total += self.slopes[k]
                 for k in range(self.outputs):
                     self.slopes[k] *= 1 / total

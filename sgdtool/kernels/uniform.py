@@ -100,9 +100,9 @@ def learn_rows(self: UniformLearner, outputs: Size) -> cython.void:
         self.scale *= max(1 - step * self.penalty, 0.0)
         if self.scale < 1e-6:
             fold_scale(self)
+        self.move_biases(0, outputs, step * self.bias_rate, weight)
         for k in range(outputs):
             slope: Double = weight * self.judge.slopes[k]
-            self.move_bias(k, step * self.bias_rate, slope)
             if slope:
                 move: Double = -step * slope * self.factor / self.scale
                 lag: Double = self.scaled_mass * move

@@ -12,3 +12,11 @@ cdef extern from * nogil:
     ctypedef unsigned long long WordVector "unsigned long long __attribute__((vector_size(VECTOR_BYTES)))"
     ctypedef float FloatVector "float __attribute__((vector_size(VECTOR_BYTES)))"
     ctypedef double DoubleVector "double __attribute__((vector_size(VECTOR_BYTES)))"
+
+    # Eight floats in every build, so that sums round alike in all.
+    ctypedef float Octet "OCTET"
+    ctypedef unsigned long long Half "__int128"
+    Octet octet "OCTET_OF" (float, float, float, float, float, float, float, float)
+    Octet joined "JOINED" (Half, Half)
+    Octet shuffled "SHUFFLED" (Octet, Octet, int, int, int, int, int, int, int, int)  # 8 is the second's first
+    float element "ELEMENT" (Octet, int)

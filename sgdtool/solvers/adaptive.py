@@ -32,6 +32,7 @@ import numpy as np
 
 from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.adaptive import AdaptiveLearner
+from sgdtool.kernels.catch_up import caught_up
 from sgdtool.solvers.base import Recipe, Solver
 from sgdtool.solvers.dense import NO_BASIS, Basis, DenseState
 from sgdtool.state import State, nested, state_of
@@ -69,9 +70,8 @@ class AdaptiveSolver(Solver):
         if self.recipe.penalty:
             part = copy.copy(self)
             part.keep(slots)
-            (latest, lag), drift = part._columns(), part._owed()[0]
-            lag += self.mass_at(part.table[: part.width, 1]).astype(np.float32)[:, None] * drift
-            latest += drift
+            latest, lag = part._columns()
+            latest[:], lag[:] = caught_up(part, 1, 0), caught_up(part, 0, 1)
             part.table[:, 1] = self.seen
             self.table[slots] = part.table[: part.width]
 
@@ -81,36 +81,15 @@ class AdaptiveSolver(Solver):
         self.seen += len(picks)
 
     def weights(self) -> Array:
-        latest, lag = self._columns()
-        weights = self._averaged(latest, lag)
-        if self.recipe.penalty or self.recipe.l1:
-            drift, cut = self._owed()
-            dates = self.table[: self.width, 1] - bool(self.recipe.l1)
-            weights += self._averaged(drift, self.mass_at(dates).astype(np.float32)[:, None] * drift)
-            if self.recipe.l1:
-                lately = LATELY * self.seen
-                restless = np.abs(self.sides[: self.width, : len(self.bias)]) > self.seen - lately
-                weights[np.abs(latest + drift) <= restless * cut * lately] = 0
+        weights: Array = caught_up(self, 1, self._lag_factor, LATELY * self.seen)
         weights[self.dense.basis.slots] = self.dense.to_features(
             self._averaged(self.dense.coordinates, self.dense.lags)
         )
         return weights
 
     def live_features(self) -> Array:
-        live: Array = np.count_nonzero(self._columns()[0] + self._owed()[0], axis=1) > 0
+        live: Array = np.count_nonzero(caught_up(self, 1, 0), axis=1) > 0
         return live
-
-    def _owed(self) -> tuple[Array, Array]:
-        """How far the penalties have yet to move each weight, and the L1 cut of one row."""
-        recipe, latest = self.recipe, self._columns()[0]
-        squares, last = self.table[: self.width, :1], self.table[: self.width, 1:2]
-        multiples = self.penalties[: self.width, None] if len(self.penalties) else 1
-        now, rate = self.seen + bool(recipe.l1), recipe.eta0 * recipe.penalty * multiples  # a row's own cut is owed too
-        gap, damping = np.float32(now) - last, np.sqrt(1 + squares) + rate * now
-        drift, cut = -rate * gap / damping * latest, recipe.eta0 * recipe.l1 * multiples**0.5 / damping
-        if recipe.l1:
-            drift = np.where(np.abs(latest + drift) > cut * gap, drift - np.sign(latest) * cut * gap, -latest)
-        return drift, cut
 
     def change_outputs(self, sources: Array, factors: Array, fresh_bias: Array) -> None:
         shared, (latest, lag) = self.table[: self.width, :2], self._columns()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows, lengthened
-from sgdtool.kernels.learner import masses_at
+from sgdtool.kernels.learner import mass_at
 from sgdtool.losses import Loss
 from sgdtool.state import State, restore, state_of
 
@@ -118,13 +118,15 @@ class Solver(ABC):
     @property
     def mass(self) -> float:
         """The total weight of the iterates so far. See `kernels/learner.py`."""
-        return float(self.mass_at(np.array([self.seen], np.float64))[0])
+        mass: float = mass_at(self.seen, self.average_start, self.recipe.average_start is not None)
+        return mass
 
-    def mass_at(self, times: Array) -> Array:
-        masses: Array = masses_at(times.astype(np.float64), self.average_start, self.recipe.average_start is not None)
-        return masses
+    @property
+    def _lag_factor(self) -> float:
+        """The weights to save are the last iterate plus this multiple of the lag."""
+        return -1 / self.mass if self.recipe.averaged and self.mass else 0
 
     def _averaged(self, latest: Array, lag: Array) -> Array:
-        averaged: Array = lag * (-1 / self.mass if self.recipe.averaged and self.mass else 0)
+        averaged: Array = lag * self._lag_factor
         averaged += latest
         return averaged

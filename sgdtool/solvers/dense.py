@@ -12,6 +12,7 @@ G before the step, and the step is cut short where a linear model of the batch's
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Basis:
     directions: Array  # Pᵀ
     penalties: Array  # each coordinate's multiple of λ
     batch: int
+
+    @cached_property
+    def by_feature(self) -> Array:
+        """P, as the kernel multiplies fastest along rows."""
+        return np.ascontiguousarray(self.directions.T)
 
 
 NO_BASIS = Basis(np.zeros(0, np.uint32), np.zeros((0, 0), np.float32), np.zeros(0), 1)
@@ -72,7 +78,7 @@ class DenseState:
         self.weights, self.gradients = np.zeros((2, outputs, width), np.float32)  # P a, and the batch's sum so far
 
     def to_features(self, coordinates: Array) -> Array:
-        weights: Array = self.basis.directions.T @ coordinates
+        weights: Array = self.basis.by_feature @ coordinates.astype(np.float32)
         return weights
 
     def change_outputs(self, sources: Array, factors: Array) -> None:
