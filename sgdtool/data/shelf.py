@@ -68,16 +68,21 @@ class Shelf:
 
     def __getitem__(self, place: int) -> list[Array]:
         item = self._items[place]
-        return self.copy(place, [np.empty(*kind) for kind in item.layout]) if isinstance(item, Spilled) else item
+        return self._read(item, [np.empty(*kind) for kind in item.layout]) if isinstance(item, Spilled) else item
 
-    def copy(self, place: int, into: list[Array]) -> list[Array]:
+    def copy(self, place: int, into: list[Array]) -> None:
+        """As by assignment, so an array may have been stored in a narrower type, or as one value for all."""
         item = self._items[place]
         if isinstance(item, Spilled):
-            assert self._file
-            self._file.read(into, item.offset)
-        else:
-            for target, source in zip(into, item, strict=True):
+            kinds = zip(into, item.layout, strict=True)
+            item = self._read(item, [own if (own.shape, own.dtype) == kind else np.empty(*kind) for own, kind in kinds])
+        for target, source in zip(into, item, strict=True):
+            if target is not source:
                 target[...] = source
+
+    def _read(self, item: Spilled, into: list[Array]) -> list[Array]:
+        assert self._file
+        self._file.read(into, item.offset)
         return into
 
     def close(self) -> None:

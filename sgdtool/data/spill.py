@@ -36,11 +36,15 @@ class Spill:
 
     def add(self, window: Window, order: Array) -> None:
         """Store the window's rows in the given order."""
-        pieces = []
+        pieces, values = [], window.rows.values
+        one_value = (values[:64] == values[:1]).all() and (values == values[:1]).all()
         share = max(len(order) / LARGE.rows, window.rows.lengths(order).sum() / LARGE.entries)
         for picks in np.array_split(order, min(math.ceil(share * PIECES_PER_WINDOW), len(order))):
             rows = window.rows.picked(picks)
             pieces.append(Piece(len(self._shelf), len(rows), rows.entries))
+            # Fresh pages are most of the cost of a spill, so it is kept small where that is easy.
+            rows.indices = rows.indices.astype(np.min_scalar_type(window.width), copy=False)
+            rows.values = rows.values[:1].copy() if one_value else rows.values
             self._shelf.append(_stored_arrays(rows, 0, len(rows), 0, rows.entries))
         self.windows.append(pieces)
         self._width = max(self._width, window.width)

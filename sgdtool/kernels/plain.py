@@ -108,17 +108,30 @@ def find_colons(pairs: Pairs, text: BytePointer, at: Size, size: Size) -> cython
         word |= word << 7
         word |= word << 14
         pairs.colon_bits[block] = (word | word << 28) >> 56
+    if pairs.count < 4.7 * 64:  # the same loop, compiled again for stretches like the last that have long pairs
+        list_colons(pairs, at, blocks, 5)
+    else:
+        list_colons(pairs, at, blocks, 8)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def list_colons(pairs: Pairs, at: Size, blocks: Size, turns: Size) -> cython.void:
+    """So many at a time, wanted or not, as a loop of unknown length would be mispredicted."""
     count: Size = 0
+    block: Size
+    turn: Size
     for block in range(blocks):
-        word = word_at(pairs.colon_bits + 8 * block)
+        word: Word = word_at(pairs.colon_bits + 8 * block)
         colons: UnmergedSizes = pairs.colons + count
         count += count_ones(word)
-        while True:  # eight at a time, wanted or not, as a loop of unknown length would be mispredicted
-            turn: Size
-            for turn in range(8):
+        while True:
+            for turn in range(turns):
                 colons[turn] = at + trailing_zeros(word | cython.cast(Word, 1) << 63)
                 word &= word - 1
-            colons += 8
+            colons += turns
             if not word:
                 break
         at += 64
