@@ -154,6 +154,26 @@ def plain_reading(line):
     return float(label), 1, sorted((index, value) for index, value in pairs.items() if value)
 
 
+@pytest.mark.parametrize("odd_share", [0, 0.002, 0.05, 0.5])
+@pytest.mark.parametrize("usual", [["1"], ["1", "7", "0"], ["0.1234567", "-12.5", "-.25", "1234567.12345678", "3."]])
+def test_long_runs_of_plain_pairs_with_odd_ones_among_them(usual, odd_share):
+    rng = random.Random(4)
+
+    def pair(index):
+        if rng.random() >= odd_share:
+            return f" {index}:{rng.choice(usual)}"
+        index = rng.choice([index, index, rng.getrandbits(rng.randint(34, 64)), f"000000000{index}"])
+        return rng.choice([" ", " ", "\t", "  "]) + f"{index}:{rng.choice(['', '', ' '])}{random_number(rng)}"
+
+    lines = [
+        "1" + "".join(map(pair, sorted(rng.sample(range(10 ** rng.randint(4, 9)), rng.choice([0, 1, 8, 9, 70, 900])))))
+        for _ in range(150)
+    ]
+    lines = [line + rng.choice(["", " ", " # 1:2 3:4", "#" + ":" * 5000]) for line in lines if plain_reading(line)]
+    assert len(lines) > 50
+    assert read_text("\n".join(lines)) == list(map(plain_reading, lines))
+
+
 def test_damaged_rows_are_read_by_the_rules_or_refused():
     rng = random.Random(3)
     refused = 0
@@ -164,7 +184,7 @@ def test_damaged_rows_are_read_by_the_rules_or_refused():
         for _ in range(rng.randint(0, 2)):
             at = rng.randint(1, len(line))
             line = line[:at] + rng.choice([*"019 \t:.-+e#!/;\xa5\xff\0", ""]) + line[at + rng.randint(0, 1) :]
-        text = f"#\n{line}".encode("latin-1")
+        text = f"#{'#' * rng.randint(0, 9)}\n{line}".encode("latin-1")
         if expected := plain_reading(line):
             assert read_text(text, threads=1) == [expected], line
         else:

@@ -159,11 +159,8 @@ def read_integer(scan: Scan, at: Size) -> tuple[Word, Size]:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def read_value(scan: Scan, start: Size, end: Size) -> Float:
-    """text[start:end] rounded to double and then to float; NaN if it is no number or is too large.
-
-    An estimate in double is enough, unless it lies next to a tie between two floats.
-    """
+def read_value(scan: Scan, start: Size) -> tuple[Float, Size]:
+    """The value at `start`, as `finish_value` gives it."""
     at: Size = start + is_sign(scan.text[start])
     estimate: Double = 0
     count: Size = 0
@@ -180,23 +177,54 @@ def read_value(scan: Scan, start: Size, end: Size) -> Float:
             at += 1
         elif not is_digit(scan.text[at]):
             break
-    exponent: Size = 0 if point < 0 else point - count
-    if scan.text[at] in b"eE":
+    estimate = estimate * SIGNS[scan.text[start] == ord("-")] if 0 < count <= 32 else NAN
+    return finish_value(scan, start, at, estimate, 0 if point < 0 else point - count)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def read_on(scan: Scan, pair: Size) -> tuple[Float, Size]:
+    """As `read_value`, for one that starts as that of a plain pair and goes on, with more decimals or an exponent."""
+    at: Size = scan.plain.ends[pair]
+    estimate: Double = scan.plain.digits[pair]
+    run: Size
+    length: Size = 0
+    if is_digit(scan.text[at]):
+        run, length = digit_run(scan, at)
+        estimate = estimate * POWERS[64 + length] + run
+    return finish_value(scan, scan.plain.colons[pair] + 1, at + length, estimate / scan.plain.divisors[pair], -length)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def finish_value(scan: Scan, start: Size, at: Size, estimate: Double, exponent: Size) -> tuple[Float, Size]:
+    """The token at `start` rounded to double and then to float, and its end; NaN if it is no number or is too large.
+
+    Up to `at` it is about estimate·10^exponent. That is near enough, unless it lies next to a tie between two floats.
+    """
+    run: Size
+    length: Size
+    if scan.text[at] | 32 == ord("e"):
         digits: Size = at + 1 + is_sign(scan.text[at + 1])
         run, length = digit_run(scan, digits)
         if length:
             exponent += -run if scan.text[at + 1] == ord("-") else run
             at = digits + length
-    sure: Flag = at == end and 0 < count <= 32 and -64 <= exponent <= 64
+    sure: Flag = scan.text[at] in b" \t\r\n#" and estimate == estimate and -64 <= exponent <= 64
     if sure:
-        estimate *= POWERS[64 + exponent] * SIGNS[scan.text[start] == ord("-")]
+        estimate *= POWERS[64 + exponent]
         bits: Word = 0
         memcpy(cython.address(bits), cython.address(estimate), 8)
         sure = ((bits - 0x0FFFFFE0) & 0x1FFFFFC0) != 0  # a float drops 29 bits, and ties when they are 100…0
-    value: Float = estimate if sure else exact_decimal(scan.text, start, end)
-    if fabsf(value) < FLT_MIN:
-        return 0
-    return value if fabsf(value) <= FLT_MAX else NAN
+    if not sure:
+        at = token_end(scan, start)
+        estimate = exact_decimal(scan.text, start, at) if scan.text[at] in b" \t\r\n#" else NAN
+    value: Float = estimate
+    return 0 if fabsf(value) < FLT_MIN else value if fabsf(value) <= FLT_MAX else NAN, at
 
 
 @cython.cfunc
@@ -251,15 +279,13 @@ def skip_blanks(scan: Scan, at: Size) -> Size:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def plain_pair_at(scan: Scan, at: Size) -> Flag:
-    """Moves `scan.pair` on to the first colon after `at`."""
-    while scan.plain.colons[scan.pair] <= at:
-        if scan.pair < scan.plain.count:
-            scan.pair += 1
-        else:
-            read_plain(scan.plain, cython.address(scan.text[0]), at, scan.size)
-            scan.pair = 0
-    return scan.plain.starts[scan.pair] == at
+def find_pair(scan: Scan, at: Size) -> cython.void:
+    """Move `scan.pair` on to the first colon after `at`, if there is one near."""
+    while scan.pair < scan.plain.count and scan.plain.colons[scan.pair] <= at:
+        scan.pair += 1
+    if scan.pair == scan.plain.count:
+        read_plain(scan.plain, cython.address(scan.text[0]), at, scan.size)
+        scan.pair = 0
 
 
 @cython.cfunc
@@ -293,31 +319,32 @@ def read_pairs(scan: Scan, at: Size, first: Size) -> tuple[Size, Size]:
     tidy: Flag = True
     count: Size
     untidy: Flag
-    colon: Size
-    end: Size
     while is_digit(scan.text[at]):
-        joint: Size = entry
-        if plain_pair_at(scan, at):
-            count, untidy = take_plain_run(scan, entry)
-            scan.pair, entry, tidy = scan.pair + count, entry + count, tidy & (not untidy)
-            at, colon, end = (
-                scan.plain.starts[scan.pair - 1],
-                scan.plain.colons[scan.pair - 1],
-                scan.plain.ends[scan.pair - 1],
-            )
-        else:
-            scan.indices[entry], colon = read_integer(scan, at)
+        find_pair(scan, at)
+        index: Word = scan.plain.indices[scan.pair]
+        colon: Size = scan.plain.colons[scan.pair]
+        if scan.plain.starts[scan.pair] != at:
+            index, colon = read_integer(scan, at)
             if scan.text[colon] != ord(":"):
                 return at, -1
-            entry, end = entry + 1, colon
-        if scan.text[end] not in b" \t\r\n#":  # the last value is not plain, or has more to it
-            start: Size = skip_blanks(scan, colon + 1)
-            end = token_end(scan, start)
-            value: Float = read_value(scan, start, end)
-            if value != value or scan.text[end] not in b" \t\r\n#":
-                return at, -1
-            scan.values[entry - 1], tidy = value, tidy & (value != 0)
-        tidy &= joint == first or scan.indices[joint - 1] < scan.indices[joint]
+        joint: Size = entry
+        value: Float
+        end: Size
+        if scan.plain.starts[scan.pair] >= 0 and scan.plain.colons[scan.pair] == colon:
+            count, untidy = take_plain_run(scan, entry)
+            scan.pair, entry, tidy = scan.pair + count, entry + count, tidy & (not untidy)
+            value, end = scan.plain.values[scan.pair - 1], scan.plain.ends[scan.pair - 1]
+            if scan.text[end] not in b" \t\r\n#":
+                value, end = read_on(scan, scan.pair - 1)
+            if count > 1:
+                at, tidy = scan.plain.starts[scan.pair - 1], tidy & (index < scan.plain.indices[scan.pair - count + 1])
+        else:
+            value, end = read_value(scan, skip_blanks(scan, colon + 1))
+            entry += 1
+        if value != value:
+            return at, -1
+        scan.indices[joint], scan.values[entry - 1] = index, value
+        tidy &= value != 0 and (joint == first or scan.indices[joint - 1] < index)
         at = skip_blanks(scan, end)
     if scan.text[at] not in b"\r\n#":
         return at, -1
@@ -416,7 +443,7 @@ def parse(
     scan: Scan = Scan()
     scan.text, scan.indices, scan.values = text, into.indices, into.values
     plain = cython.declare(PlainPairs)
-    plain.count = plain.colons[0] = 0
+    plain.count = 0
     scan.size, scan.plain = size, cython.address(plain)
     scan.label_sets = reading.label_sets
     need_label: Flag = reading.need_labels

@@ -1,4 +1,4 @@
-from sgdtool.kernels.types cimport Byte, BytePointer, Float, Size, Word
+from sgdtool.kernels.types cimport Byte, BytePointer, Double, Float, Size, Word
 
 cdef extern from *:
     ctypedef Py_ssize_t AlignedSize "Py_ssize_t __attribute__((aligned(64)))"
@@ -20,13 +20,14 @@ cdef struct PlainPairs:
     Word[ROOM] indices
     Float[ROOM] values
     Byte[ROOM] marks
+    Double[ROOM] digits  # the value is these over the divisor; both may be unset unless a byte above space follows
+    Double[ROOM] divisors
     Word[ROOM] heads  # these five are scratch
     Word[ROOM] tails
     Word[ROOM] units
     Word[ROOM] spaced
     Byte[STRETCH >> 3] colon_bits
     AlignedSize count  # which keeps every vector above within one cache line
-    Size until  # where the stretch ends
 
 ctypedef PlainPairs* Pairs
 

@@ -12,7 +12,6 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.sgdtool.kernels.plain import LAST, MOST, STRETCH, UNTIDY, Pairs, UnmergedSizes
 from cython.cimports.sgdtool.kernels.types import (
     BytePointer,
-    Double,
     Flag,
     Size,
     Word,
@@ -61,14 +60,14 @@ def read_plain(pairs: Pairs, text: BytePointer, at: Size, size: Size) -> cython.
         for pair in range(vectors):
             read_value(pairs, pair * (VECTOR_BYTES // 8))
         for pair in range((count + 15) & -16):
-            pairs.values[pair] = as_real(pairs.heads[pair]) / as_real(pairs.units[pair])
+            pairs.values[pair] = pairs.digits[pair] / pairs.divisors[pair]
     for pair in range(vectors):
         read_index(pairs, pair * (VECTOR_BYTES // 8))
-    pairs.colons[count], pairs.starts[count] = pairs.until, -1
+    pairs.starts[count] = -1
     for pair in range((count + 63) & -64):
         last: Word = (pairs.spaced[pair] == 0) | (pairs.ends[pair] + 1 != pairs.starts[pair + 1])
         falls: Word = (pairs.indices[pair] >= pairs.indices[pair + 1]) & ~last
-        pairs.marks[pair] = LAST * last | UNTIDY * (falls | (pairs.heads[pair] == 0))
+        pairs.marks[pair] = LAST * last | UNTIDY * (falls | (pairs.values[pair] == 0))
 
 
 @cython.cfunc
@@ -137,7 +136,7 @@ def list_colons(pairs: Pairs, at: Size, blocks: Size, turns: Size) -> cython.voi
         at += 64
         if count > MOST:
             break
-    pairs.count, pairs.until = count, at
+    pairs.count = count
 
 
 @cython.cfunc
@@ -245,16 +244,6 @@ def byte_sums(words: WordVector) -> WordVector:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def as_real(bits: Word) -> Double:
-    real: Double = 0
-    memcpy(cython.address(real), cython.address(bits), 8)
-    return real
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
 def find_digits(pairs: Pairs, pair: Size) -> cython.void:
     """Cut the 16 bytes after each colon down to the digits of its value. Most variables are masks of whole bytes."""
     head_text: WordVector = vector_at(pairs.heads + pair)
@@ -301,10 +290,10 @@ def read_index(pairs: Pairs, pair: Size) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def read_value(pairs: Pairs, pair: Size) -> cython.void:
-    """As `heads` over `units`. Both are exact in double, so the division rounds correctly."""
+    """As `digits` over `divisors`. Both are exact in double, so the division rounds correctly."""
     unit: WordVector = vector_at(pairs.units + pair)
     sign: WordVector = unit & cython.cast(Word, 1) << 63
     digits: DoubleVector = as_double(number(vector_at(pairs.heads + pair))) * 1e8
     digits += as_double(number(vector_at(pairs.tails + pair)))
-    put(pairs.heads + pair, cython.cast(WordVector, digits))
-    put(pairs.units + pair, cython.cast(WordVector, as_double(number(unit ^ sign)) * 1e8) | sign)
+    put(pairs.digits + pair, cython.cast(WordVector, digits))
+    put(pairs.divisors + pair, cython.cast(WordVector, as_double(number(unit ^ sign)) * 1e8) | sign)
