@@ -109,7 +109,7 @@ class DenseBlock:
         self.damping, self.coordinates, self.lags = state.damping, state.coordinates, state.lags
         self.weights, self.gradients = state.weights, state.gradients
         self.room, self.waiting = state.room, 0
-        self.along, self.steps = np.empty_like(state.weights), np.empty(self.width)
+        self.along, self.steps = state.along, np.empty(self.width)
         self.waiting_rows = np.empty(TERMS, np.int64)
         self.waiting_slopes = np.empty((len(state.weights), TERMS), np.float32)
 

@@ -85,6 +85,16 @@ def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 
     return place
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def held(value: Float, limit: Float, substitute: Float) -> Float:
+    if unlikely(fabsf(value) > limit):
+        return substitute if value > 0 else -substitute
+    return value
+
+
 def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) -> Size:
     """As `pick_rows`, with each value in the given `scaling.units.Units`.
 
@@ -128,11 +138,13 @@ def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) ->
                 else:
                     memcpy(cython.address(target.values[filled]), cython.address(absent[0]), 4 * width)
                 filled += width
-            for entry in range(first, end):
+            for entry in range(first, end if not width else first):  # with no dense feature there is less to look up
+                target.slots[filled] = source.slots[entry]
+                target.values[filled] = held(source.values[entry] * factors[source.slots[entry]], limit, substitute)
+                filled += 1
+            for entry in range(first, end if width else first):
                 slot: Slot = source.slots[entry]
-                value: Float = (source.values[entry] - centres[slot]) * factors[slot]
-                if unlikely(fabsf(value) > limit):
-                    value = substitute if value > 0 else -substitute
+                value: Float = held((source.values[entry] - centres[slot]) * factors[slot], limit, substitute)
                 column: Size = columns[slot]
                 sparse: Size = column == 0
                 at: Size = before + column + (-sparse & (filled - before))  # no branch: the two kinds interleave

@@ -48,13 +48,17 @@ def score_rows(starts: Sizes, slots: Slots, values: Floats, weights: FloatTable,
     return result
 
 
-def replace_outliers(slots: Slots, values: Floats, bounds: FloatTable) -> None:
-    """Replace x with f(x) - f(0) in place, where f is given by the feature's bounds. The bias holds the f(0)."""
+def replace_outliers(slots: Slots, values: Floats, places: Slots, bounds: FloatTable) -> None:
+    """Replace x with f(x) - f(0) in place, where f is given by the feature's bounds. The bias holds the f(0).
+
+    `places` gives each slot's row of `bounds`, from 1, or 0 if it has none.
+    """
     entry: Size
     with cython.nogil:
         for entry in range(slots.shape[0]):
-            own: FloatPointer = cython.address(bounds[slots[entry], 0])
-            values[entry] = bounded(values[entry], own) - bounded(0, own)
+            if places[slots[entry]]:
+                own: FloatPointer = cython.address(bounds[places[slots[entry]] - 1, 0])
+                values[entry] = bounded(values[entry], own) - bounded(0, own)
 
 
 @cython.cfunc

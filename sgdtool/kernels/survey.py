@@ -8,6 +8,7 @@ from cython.cimports.libc.math import fabsf
 from cython.cimports.sgdtool.kernels.types import (
     Bytes,
     Double,
+    Doubles,
     DoubleTable,
     Float,
     Floats,
@@ -16,6 +17,7 @@ from cython.cimports.sgdtool.kernels.types import (
     Size,
     Sizes,
     Slots,
+    prefetch,
     unlikely,
 )
 
@@ -41,6 +43,7 @@ def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
     values: Floats = rows.values
     centres: Floats = units.centres
     factors: Floats = units.factors
+    safe: Float = 0.999 * units.safe
     far_rows, far_slots = np.zeros(len(rows), np.uint8), np.zeros(centres.shape[0], np.uint8)
     row_marks: Bytes = far_rows
     slot_marks: Bytes = far_slots
@@ -48,7 +51,10 @@ def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
     entry: Size
     with cython.nogil:
         for row in range(row_marks.shape[0]):
-            for entry in range(starts[row], starts[row + 1]):
+            large: cython.int = safe <= 0
+            for entry in range(starts[row], starts[row + 1] if safe > 0 else 0):  # this loop runs in vectors
+                large |= fabsf(values[entry]) > safe
+            for entry in range(starts[row], starts[row + 1] if large else 0):
                 if unlikely(fabsf((values[entry] - centres[slots[entry]]) * factors[slots[entry]]) > limit):
                     row_marks[row] = slot_marks[slots[entry]] = 1
     offset = units.dense[np.abs(units.centres[units.dense] * units.factors[units.dense]) > limit]
@@ -57,20 +63,25 @@ def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
     return np.flatnonzero(far_rows), np.flatnonzero(far_slots)
 
 
-def root_mean_squares(rows: Any, centres: Floats, wanted: Bytes) -> Any:
-    """By slot, of x - centre over the values that are present; 0 unless the slot is marked in `wanted`."""
+def moments(rows: Any, wanted: Any, centres: Doubles, width: Size) -> Any:
+    """For each slot in `wanted`, with its centre: its count of values, and the sums of x - centre and of its square."""
     slots: Slots = rows.indices
     values: Floats = rows.values
-    table = np.zeros((wanted.shape[0], 2))
+    places = np.full(width, -1, np.int32)
+    places[wanted] = np.arange(len(wanted))
+    place: Ints = places
+    table = np.zeros((len(wanted), 3))
     sums: DoubleTable = table
     entry: Size
     with cython.nogil:
         for entry in range(slots.shape[0]):
-            if wanted[slots[entry]]:
-                deviation: Double = values[entry] - centres[slots[entry]]
-                sums[slots[entry], 0] += deviation * deviation
-                sums[slots[entry], 1] += 1
-    return np.sqrt(table[:, 0] / np.maximum(table[:, 1], 1))
+            at: Size = place[slots[entry]]
+            if at >= 0:
+                deviation: Double = values[entry] - centres[at]
+                sums[at, 0] += 1
+                sums[at, 1] += deviation
+                sums[at, 2] += deviation * deviation
+    return table.T
 
 
 def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> tuple[Any, Any]:
@@ -90,16 +101,23 @@ def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> tupl
     place: Ints = places
     table = np.full((len(wanted), 5), 0, np.float32)  # not `zeros`, whose pages would each fault twice
     maxima: FloatTable = table
+    owed: Size = 40 * len(wanted)
     at: Size
     entry: Size
     with cython.nogil:
         for at in range(picks.shape[0]):
+            if not owed:
+                break
+            coming: Size = picks[min(at + 4, picks.shape[0] - 1)]
+            for entry in range(starts[coming], min(starts[coming + 1], starts[coming] + 1024), 16):
+                prefetch(cython.address(slots[entry]))
             for entry in range(starts[picks[at]], starts[picks[at] + 1]):
                 slot: Size = slots[entry]
                 if left[slot]:
                     group: Size = left[slot] % 5
                     maxima[place[slot], group] = max(maxima[place[slot], group], fabsf(values[entry] - centres[slot]))
                     left[slot] -= 1
+                    owed -= 1
     chosen: Sizes = np.asarray(wanted, np.int64)
     result = np.empty(len(wanted), np.float32)
     sizes: Floats = result

@@ -89,8 +89,10 @@ def _scores(graph: Graph, model: Model) -> str:
         every = apply("Cast", "features", to=TensorProto.DOUBLE)
         squares = apply("ReduceSum", apply("Mul", every, every), np.array([1]))
         values = apply("Div", values, apply("Sqrt", apply("Add", squares, 1e-300)))
-    if (bounds := model.scorer.bounds) is not None:
-        low, high, below, above = bounds[:-1].T.astype(np.float64)
+    if len(model.clipped):
+        bounds = np.tile([-np.inf, np.inf, 0, 0], (len(model.indices), 1))
+        bounds[model.clipped] = model.bounds
+        low, high, below, above = bounds.T
         values = apply(
             "Where", apply("Less", values, low), below, apply("Where", apply("Greater", values, high), above, values)
         )

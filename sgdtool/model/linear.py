@@ -126,18 +126,17 @@ class Scorer:
         self.features = FeatureIndex.of(model.indices, fixed=True)
         self._unit_rows, self._bias = model.unit_rows, model.bias
         self._weights = np.concatenate([model.weights, np.zeros((1, len(model.bias)), np.float32)])
-        self.bounds = None
-        if len(model.clipped):
-            self.bounds = np.tile(np.array([-np.inf, np.inf, 0, 0], np.float32), (len(self._weights), 1))
-            self.bounds[model.clipped] = model.bounds
+        self._bounds = model.bounds
+        self._bounded = np.zeros(len(self._weights), np.uint32)  # each slot's place in the bounds, from 1
+        self._bounded[model.clipped] = np.arange(1, len(model.clipped) + 1)
 
     def score(self, rows: Rows, slots: Array) -> Array:
         """The (rows, outputs) scores, given each entry's slot in `features`."""
-        if self._unit_rows or self.bounds is not None:
+        if self._unit_rows or len(self._bounds):
             rows = Rows(rows.labels, rows.weights, rows.starts, slots, rows.values.copy())
         if self._unit_rows:
             normalise_rows(rows)
-        if self.bounds is not None:
-            replace_outliers(slots, rows.values, self.bounds)
+        if len(self._bounds):
+            replace_outliers(slots, rows.values, self._bounded, self._bounds)
         scores: Array = score_rows(rows.starts, slots, rows.values, self._weights, self._bias)
         return scores

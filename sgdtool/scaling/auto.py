@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows, leading
-from sgdtool.kernels.survey import find_far, root_mean_squares, size_range, typical_sizes
+from sgdtool.kernels.survey import find_far, moments, size_range, typical_sizes
 from sgdtool.scaling.units import Units, reciprocals
 
 SAMPLE_ENTRIES = 200_000
@@ -87,7 +87,8 @@ class AutoUnits(Units):
     def fit_far_values(self, rows: Rows) -> None:
         """Where far values outweigh the rest of their feature, widen its unit, as standardising would."""
         far = np.flatnonzero(self.clipped)
-        sizes = root_mean_squares(rows, self.centres, self.clipped)[far]
+        counts, _, squares = moments(rows, far, self.centres[far].astype(np.float64), self.width)
+        sizes = np.sqrt(squares / np.maximum(counts, 1))
         wider = sizes * self.factors[far] > GROWN
         self._set_factors(far[wider], sizes[wider], own=True)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from sgdtool.data.rows import Array, Rows
 from sgdtool.errors import SgdtoolError
+from sgdtool.kernels.survey import moments
 from sgdtool.scaling.units import Units, dense_part, reciprocals
 
 MOST_DENSE = 2048
@@ -25,10 +26,15 @@ class NamedUnits(Units):
         fresh = np.r_[self.unmeasured, known:width]
         if not len(fresh):
             return
-        counts = np.bincount(rows.indices, minlength=self.width)
-        centres, sizes = self._moments(rows, counts) if self.name == "standard" else self._ranges(rows, counts)
-        self.factors[fresh] = reciprocals(sizes[fresh])
-        self.unmeasured = fresh[counts[fresh] == 0]
+        counts, sums, _ = moments(rows, fresh, np.zeros(len(fresh)), self.width)
+        if self.name == "standard":
+            centres = sums / len(rows)
+            squares = moments(rows, fresh, centres, self.width)[2] + (len(rows) - counts) * centres**2
+            sizes = np.sqrt(squares / len(rows))
+        else:
+            centres, sizes = self._ranges(rows, fresh, counts)
+        self.factors[fresh] = reciprocals(sizes)
+        self.unmeasured = fresh[counts == 0]
         if not known:
             # A free bias absorbs any centre, so a sparse feature can do without one: the objective is the same.
             centred = np.flatnonzero((centres != 0) & (2 * counts >= len(rows) * self.free_bias))
@@ -40,17 +46,13 @@ class NamedUnits(Units):
             self._make_dense(centred)
             self.centres[centred] = centres[centred]
 
-    @staticmethod
-    def _moments(rows: Rows, counts: Array) -> tuple[Array, Array]:
-        means = np.bincount(rows.indices, rows.values, len(counts)) / len(rows)
-        squares = np.bincount(rows.indices, np.square(rows.values - means[rows.indices]), len(counts))
-        return means, np.sqrt((squares + (len(rows) - counts) * means**2) / len(rows))
-
-    def _ranges(self, rows: Rows, counts: Array) -> tuple[Array, Array]:
-        low = np.where(counts < len(rows), 0, np.inf).astype(np.float32)
+    def _ranges(self, rows: Rows, slots: Array, counts: Array) -> tuple[Array, Array]:
+        low = np.zeros(self.width, np.float32)
+        low[slots[counts == len(rows)]] = np.inf
         high = -low
         np.minimum.at(low, rows.indices, rows.values)
         np.maximum.at(high, rows.indices, rows.values)
+        low, high = low[slots], high[slots]
         return (low, high.astype(np.float64) - low) if self.name == "minmax" else (0 * low, np.maximum(high, -low))
 
 

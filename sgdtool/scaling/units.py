@@ -99,9 +99,11 @@ class Units:
 
     def dense_matrix(self, rows: Rows, picks: Array) -> Array:
         """The dense features of the rows `picks` in these units, a column each."""
-        return np.concatenate(
-            [dense_part(block, len(self.dense))[block.starts[:-1]] for block in self.blocks(rows, picks)]
-        )
+        matrix, done = np.empty((len(picks), len(self.dense)), np.float32), 0
+        for block in self.blocks(rows, picks):
+            matrix[done : done + len(block)] = dense_part(block, len(self.dense))[block.starts[:-1]]
+            done += len(block)
+        return matrix
 
     @property
     def all_factors(self) -> Array:

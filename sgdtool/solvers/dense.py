@@ -11,11 +11,13 @@ small share of the width, so one step on its sum differs little from a step on e
 G before the step, and the step is cut short where a linear model of the batch's loss would reach 0.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from sgdtool.data.parallel import map_ahead
 from sgdtool.data.rows import Array
 
 LEAST_BATCH = 8
@@ -55,7 +57,8 @@ def principal_bases(
     # may wake a direction that is still in these.
     ridge = max((width / count) ** 3, 1e-9 if whole else 1e-5)
     sample = sample.astype(np.float32 if ridge > 1e-3 else np.float64, copy=False)  # as fine as the ridge lets matter
-    variances, axes = np.linalg.eigh(sample.T @ sample / count)
+    one, other = map_ahead(lambda half: half.T @ half, iter(np.array_split(sample, 2)), threads=2, ahead=2)
+    variances, axes = np.linalg.eigh((one + other) / count)
     shares = variances.astype(np.float64) / (variances.mean() or 1)
     stretch = np.where(shares > 1e-11, 1 / (np.maximum(shares, 0) + ridge), 1)
     white = (axes * np.sqrt(stretch)).T
@@ -75,7 +78,8 @@ class DenseState:
         self.damping = np.ones(width)  # h
         self.room = np.zeros(1)  # the batch's loss so far
         self.coordinates, self.lags = np.zeros((2, width, outputs))
-        self.weights, self.gradients = np.zeros((2, outputs, width), np.float32)  # P a, and the batch's sum so far
+        # P a, the batch's sum so far, and scratch
+        self.weights, self.gradients, self.along = _aligned_zeros(3, outputs, width)
 
     def to_features(self, coordinates: Array) -> Array:
         weights: Array = self.basis.by_feature @ coordinates.astype(np.float32)
@@ -84,5 +88,12 @@ class DenseState:
     def change_outputs(self, sources: Array, factors: Array) -> None:
         self.coordinates = np.ascontiguousarray(self.coordinates[:, sources] * factors)
         self.lags = np.ascontiguousarray(self.lags[:, sources] * factors)
-        self.weights = (self.weights[sources] * factors[:, None]).astype(np.float32)
-        self.gradients = (self.gradients[sources] * factors[:, None]).astype(np.float32)
+        weights, gradients = self.weights[sources], self.gradients[sources]
+        self.weights, self.gradients, self.along = _aligned_zeros(3, *weights.shape)
+        self.weights[:], self.gradients[:] = weights * factors[:, None], gradients * factors[:, None]
+
+
+def _aligned_zeros(*shape: int) -> Array:
+    """Floats that start on a cache line, as a vector that lies across two takes longer to store."""
+    room = np.zeros(math.prod(shape) + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
