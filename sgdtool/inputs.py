@@ -61,7 +61,6 @@ class Stored(Input):
     def __init__(self, name: str, sets: LabelSets, room: float | None = None) -> None:
         super().__init__(name, sets=sets)
         self.count, self.weight = 0, 0.0
-        self.compared = False  # have its indices been compared with a model's?
         self.read: list[Prefix] = []
         self._shelf = Shelf(room)
         self._chosen: Array | None = None

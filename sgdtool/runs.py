@@ -11,13 +11,13 @@ from sgdtool.data.parallel import default_threads
 from sgdtool.data.reader import Reading
 from sgdtool.data.sources import STDIN, Source, find_sources
 from sgdtool.errors import SgdtoolError, UsageError, needing_extra
-from sgdtool.gates import Gate, check_keys, judge
+from sgdtool.gates import Gate, check_keys, judge, report_key
 from sgdtool.inputs import Files, Input, Stored
 from sgdtool.model.file import read_model, write_model
 from sgdtool.model.linear import Model
 from sgdtool.output import discard, refuse_overwriting, writing
 from sgdtool.scoring import HELD_BYTES, evaluate_stored
-from sgdtool.settings import Settings
+from sgdtool.settings import Settings, check_cluster_options
 from sgdtool.training.job import Job, NoRowsError
 from sgdtool.training.loop import train
 from sgdtool.training.observer import Observer
@@ -50,8 +50,6 @@ class Request:
             raise UsageError("--require, --keep-best and --curve need --test")
         if self.checkpoint and (self.settings.get("algorithm") == "exact" or self.validation or self.holdout):
             raise UsageError("neither -a exact nor early stopping can be resumed in mid-run, so drop --checkpoint")
-        if self.workers and not self.cluster:
-            raise UsageError("--workers needs --cluster")
         if self.cluster and (self.resume or self.checkpoint or self.curve or self.validation or self.holdout):
             raise UsageError("--cluster takes none of --resume, --checkpoint, --curve, --validation and --holdout")
         if self.new_only and (self.resume is None or "max_rows" in self.settings):
@@ -79,7 +77,8 @@ def held_rows(data: Input, settings: Settings) -> Stored:
 
 
 def train_to_file(request: Request, reading: Reading, observer: Observer) -> None:
-    gates, keep_best = [Gate.parse(text) for text in request.require], (request.keep_best or "").replace("@", "_at_")
+    check_cluster_options(request.cluster, request.workers, reading.skip_bad_lines)
+    gates, keep_best = [Gate.parse(text) for text in request.require], report_key(request.keep_best or "")
     settings = None if request.resume else Settings(**request.settings)
     sources = find_sources(request.data)
     tests, validations = (find_sources([] if path is None else [path]) for path in (request.test, request.validation))
@@ -135,8 +134,6 @@ def _trained_on_cluster(job: Job, tests: list[Source], reading: Reading, request
 
     check_mergeable(job.settings)
     shared(job.data.sources)
-    if reading.skip_bad_lines:
-        raise UsageError("--cluster does not go with --skip-bad-lines")
     with needing_extra("cluster"):
         from sgdtool.cluster.pool import LOCAL, connected
 

@@ -148,9 +148,8 @@ def evaluate_stored(
             yield rows
 
     evaluation.add(scored_rows(model, checked(), evaluation.coverage))
-    if on_warning and not data.compared and (warning := evaluation.coverage.shift_warning()):
+    if on_warning and (warning := evaluation.coverage.shift_warning()):
         on_warning(f"{data.name}: {warning}")
-    data.compared = data.compared or bool(on_warning)
     return evaluation.report(data.name)
 
 

@@ -188,3 +188,10 @@ def as_options(settings: Mapping[str, Any]) -> list[str]:
             spelled = f"{value:.15g}" if isinstance(value, float) else str(value)
             words += [option_name(name), spelled][: 1 if isinstance(value, bool) else 2]
     return words
+
+
+def check_cluster_options(cluster: str | None, workers: int | None, skip_bad_lines: int) -> None:
+    if workers and not cluster:
+        raise UsageError("--workers needs --cluster")
+    if cluster and skip_bad_lines:
+        raise UsageError("--cluster does not go with --skip-bad-lines")

@@ -26,10 +26,10 @@ class Task:
         self._settings = settings
         self._input_name = input_name
         self._declared = np.arange(2.0) if settings.rank else declared
-        self._by_class = not (settings.regression or settings.multilabel)
+        self.by_class = not (settings.regression or settings.multilabel)
         self.members = Members(sets) if settings.multilabel else None
         self.classes = np.zeros(0) if self._declared is None else self._declared
-        self.totals = np.zeros(len(self.classes) if self._by_class else 1)  # the rows' own weight, by class or in all
+        self.totals = np.zeros(len(self.classes) if self.by_class else 1)  # the rows' own weight, by class or in all
         self.rows = 0
         self.never_empty = settings.multilabel
         self._saved = ["classes", "totals", "rows", *["never_empty"] * settings.multilabel]
@@ -50,7 +50,7 @@ class Task:
             self.never_empty &= bool(np.bincount(owners, minlength=len(rows)).all())
             self._add_classes(labels)
             self.meet_sets()
-        if self._by_class:
+        if self.by_class:
             places = self._add_classes(rows.labels)
             self.totals += np.bincount(places, rows.weights, len(self.classes))
         else:
@@ -66,10 +66,10 @@ class Task:
         self.rows += int(other["rows"])
         self.never_empty &= bool(other.get("never_empty"))
         places = self._add_classes(other["classes"])
-        self.totals[places if self._by_class else 0] += other["totals"] if self._by_class else other["totals"][0]
+        self.totals[places if self.by_class else 0] += other["totals"] if self.by_class else other["totals"][0]
 
     def knows(self, rows: Rows) -> bool:
-        return not self._by_class or bool(find_classes(rows.labels, self.classes).min() >= 0)
+        return not self.by_class or bool(find_classes(rows.labels, self.classes).min() >= 0)
 
     def _add_classes(self, labels: Array) -> Array:
         """Returns each label's place."""
@@ -81,7 +81,7 @@ class Task:
         if len(classes) > MOST_CLASSES:
             advice = "keep the commonest labels" if self.members else TRY_REGRESSION
             raise SgdtoolError(f"{self._input_name}: more than {MOST_CLASSES} classes, the limit; {advice}")
-        if self._by_class:
+        if self.by_class:
             totals = np.zeros(len(classes))
             totals[np.searchsorted(classes, self.classes)] = self.totals
             self.totals = totals
@@ -94,7 +94,7 @@ class Task:
 
     @property
     def lacks_a_class(self) -> bool:
-        return self._by_class and len(self.classes) < 2
+        return self.by_class and len(self.classes) < 2
 
     def strata(self, first_labels: Array) -> Strata:
         if self.members:
@@ -107,7 +107,7 @@ class Task:
             raise SgdtoolError(f"{self._input_name}: every row has weight 0")
         if not self.outputs:
             raise SgdtoolError(f"{self._input_name}: no row has a label")
-        if not self._by_class or self._declared is not None:
+        if not self.by_class or self._declared is not None:
             return
         if np.count_nonzero(self.totals) < 2:
             only = spell_labels(self.classes[self.totals > 0])
@@ -133,21 +133,26 @@ class Task:
 
     @property
     def weighted_totals(self) -> Array:
-        if not self._by_class:
+        if not self.by_class:
             return self.totals
         totals: Array = self.totals * weights_by_class(self.classes, self.class_weights)
         return totals
 
+    def in_rows(self, totals: Array) -> list[int]:
+        """Total weights, as the numbers of rows of mean weight that they come to."""
+        counts: list[int] = np.ceil(totals * (self.rows / self.totals.sum())).astype(np.int64).tolist()
+        return counts
+
     @property
     def weight_factors(self) -> Array:
         """By class, what a row's own weight is multiplied by: the class's weight, over the mean weight so far."""
-        by_class = weights_by_class(self.classes, self.class_weights) if self._by_class else np.ones(1)
-        factors: Array = by_class / (self.weighted_totals.sum() / self.rows or 1)
+        given = weights_by_class(self.classes, self.class_weights) if self.by_class else np.ones(1)
+        factors: Array = given / (self.weighted_totals.sum() / self.rows or 1)
         return factors
 
     def encode(self, rows: Rows) -> Rows:
         """The rows with targets for labels, and with the weights that they are learned at."""
-        if not self._by_class:
+        if not self.by_class:
             return replace(rows, weights=(rows.weights * self.weight_factors).astype(np.float32))
         places = find_classes(rows.labels, self.classes)
         weights = (rows.weights * self.weight_factors[places]).astype(np.float32)

@@ -32,7 +32,7 @@ from sgdtool.training.job import Job
 class HerePool:
     """Runs each task at once, through pickle as a worker would."""
 
-    lanes = 4
+    learners = 4
 
     def submit(self, work, *arguments):
         return pickle.loads(pickle.dumps(work(*pickle.loads(pickle.dumps(arguments)))))

@@ -28,7 +28,7 @@ class Meter:
     """A pool that counts the bytes of the rounds, and the time that the client spends waiting in them."""
 
     def __init__(self, inner: pool.Pool) -> None:
-        self._inner, self.lanes = inner, inner.lanes
+        self._inner, self.learners = inner, inner.learners
         self.bytes = self.waited = 0.0
         self.times: list[float] = []  # at which each round ended
 

@@ -21,7 +21,7 @@ from sgdtool.cli.common import (
 from sgdtool.data.sources import find_sources
 from sgdtool.errors import UsageError, needing_extra
 from sgdtool.gates import MERITS, USUAL_DEPTHS, Gate, check_keys, general_key, judge
-from sgdtool.settings import CLASSES, REGRESSION
+from sgdtool.settings import CLASSES, REGRESSION, check_cluster_options
 
 WIDEST_CONFUSION = 12
 
@@ -58,10 +58,7 @@ def evaluate(
     from sgdtool.model.file import read_model
 
     cluster, workers = how.pop("cluster"), how.pop("workers")
-    if workers and not cluster:
-        raise UsageError("--workers needs --cluster")
-    if cluster and how["skip_bad_lines"]:
-        raise UsageError("--cluster does not go with --skip-bad-lines")
+    check_cluster_options(cluster, workers, how["skip_bad_lines"])
     gates = [Gate.parse(text) for text in require]
     sources, model = find_sources(data), read_model(model_path)
     kind = scoring.measured_as(model, rank)

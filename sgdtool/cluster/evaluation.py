@@ -15,7 +15,7 @@ from sgdtool.settings import RANK
 if TYPE_CHECKING:
     from sgdtool.cluster.pool import Pool
 
-SHARES_FOR_EACH_LANE = 2
+SHARES_FOR_EACH_WORKER = 2
 
 
 def evaluate_on(
@@ -25,7 +25,7 @@ def evaluate_on(
     if whole.kind == RANK:
         raise UsageError("--cluster would cut queries in two, so it cannot measure a ranking")
     once = pool.submit(_same, model)
-    shares = deal(shared(sources), pool.lanes * SHARES_FOR_EACH_LANE)
+    shares = deal(shared(sources), pool.learners * SHARES_FOR_EACH_WORKER)
     for part in pool.results([pool.submit(_tally, once, share, how, depths) for share in shares]):
         whole.merge(part)
     if warning := whole.coverage.warning():

@@ -25,7 +25,7 @@ LOOPBACK = "127.0.0.1:0"
 class Pool:
     """Tasks keep no state, so Dask may run one anywhere, and again if its worker dies."""
 
-    def __init__(self, client: Any, address: str, lanes: int | None) -> None:
+    def __init__(self, client: Any, address: str, learners: int | None) -> None:
         self._client, self._address = client, address
         self._await_worker()
         for worker, found in client.run(version, "sgdtool", on_error="return").items():
@@ -33,7 +33,7 @@ class Pool:
                 raise SgdtoolError(
                     f"the worker {worker} needs sgdtool {version('sgdtool')}, and says: {printable(str(found))}"
                 )
-        self.lanes = lanes or len(client.nthreads())  # how many tasks a round has
+        self.learners = learners or len(client.nthreads())  # how many tasks a round has
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """A handle, which may be an argument of later work."""

@@ -1,10 +1,10 @@
-"""Training on a cluster: survey the input, plan on one share, then learn in rounds and merge."""
+"""Training on a cluster: survey the input, plan on a sample of it, then learn in rounds and merge."""
 
 from collections import Counter
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sgdtool.cluster.merge import Change, merge
 from sgdtool.cluster.shares import Share, deal, shared
 from sgdtool.data import windows
 from sgdtool.data.features import FeatureIndex
-from sgdtool.data.order import differs
+from sgdtool.data.order import Census, differs
 from sgdtool.data.rows import Array, lengthened
 from sgdtool.data.sources import Source
 from sgdtool.errors import UsageError
@@ -21,6 +21,7 @@ from sgdtool.memory import require_room
 from sgdtool.model.linear import Model
 from sgdtool.settings import Settings
 from sgdtool.solvers.adaptive import AdaptiveSolver
+from sgdtool.state import State
 from sgdtool.training.calibrating import Calibrator, needs_calibration
 from sgdtool.training.job import Job
 from sgdtool.training.learning import Learning
@@ -63,12 +64,12 @@ class ClusterRun:
     def __init__(self, pool: "Pool", job: Job, threads: int | None) -> None:
         self._pool, self._job = pool, job
         self.reader, self.sources = work.Reader(job.settings, threads), shared(job.data.sources)
-        self._shares = deal(self.sources, pool.lanes * ROUNDS)
+        self._shares = deal(self.sources, pool.learners * ROUNDS)
         self._survey()
         if (
-            not self.is_small()
-            and self._skewed()
-            and (mixed := deal(self.sources, pool.lanes * ROUNDS, True)) != self._shares
+            self._skewed
+            and not self.is_small()
+            and (mixed := deal(self.sources, pool.learners * ROUNDS, True)) != self._shares
         ):
             job.observer.on_note("The packed files may differ in their labels, so every share draws on many of them.")
             self._shares = mixed
@@ -82,9 +83,9 @@ class ClusterRun:
         task.balance()
         task.check_complete()
         live = [place for place, totals in enumerate(self._totals) if totals.task["rows"]]
-        self._lanes = lanes = int(np.clip(len(live) // FEWEST_ROUNDS, 1, pool.lanes))
-        count = -(-len(live) // lanes)
-        if len(task.totals) == len(task.classes) and self._skewed():
+        self._learners = learners = int(np.clip(len(live) // FEWEST_ROUNDS, 1, pool.learners))
+        count = -(-len(live) // learners)
+        if task.by_class and self._skewed:
             job.observer.on_warning("the shares differ in their labels; the model would be better from unpacked files")
         planner = replace(self.reader, settings=replace(job.settings, epochs=job.settings.epochs or EPOCHS))
         learning: Learning
@@ -93,12 +94,12 @@ class ClusterRun:
         self._learning, self._features, self._record = learning, FeatureIndex.of(keys), Record(job, task)
         self._calibrator = Calibrator(learning.problem, task) if needs_calibration(job.settings) else None
         self._slowing = np.zeros(0, np.float32)  # see `_fit_penalties`
-        if not job.settings.eta0:  # the mean over the lanes is less noisy than one lane, and bears a larger step
+        if not job.settings.eta0:  # the mean over the learners is less noisy than one learner, and bears a larger step
             recipe = learning.solver.recipe
-            learning.solver.recipe = replace(recipe, eta0=recipe.eta0 * min(lanes**0.5, BOLDEST))
+            learning.solver.recipe = replace(recipe, eta0=recipe.eta0 * min(learners**0.5, BOLDEST))
         summary = summarise(learning.problem, task, plan, counted=True)
         job.observer.on_plan(
-            [*summary, f"{lanes} shares at a time, in {count} rounds an epoch"], plan.epochs, is_imbalanced(task)
+            [*summary, f"{learners} shares at a time, in {count} rounds an epoch"], plan.epochs, is_imbalanced(task)
         )
         for epoch in range(1, plan.epochs + 1):
             order = np.random.default_rng([job.settings.seed, epoch]).permutation(live)
@@ -117,7 +118,9 @@ class ClusterRun:
         self._solver.catch_up(np.arange(self._solver.width))
         model: Model = learning.model(self._features)
         model.calibration = self._calibrator.fitted() if self._calibrator else None
-        model.training = self._record.training(learning.choice, self._features.keys, plan.epochs) | {"cluster": lanes}
+        model.training = self._record.training(learning.choice, self._features.keys, plan.epochs) | {
+            "cluster": learners
+        }
         model.state = state_for(learning, [])
         return model
 
@@ -146,24 +149,23 @@ class ClusterRun:
         self._task = self._job.new_task()
         for totals in self._totals:
             self._task.merge(totals.task)
+        self._skewed = not (self._task.by_class and self._shares_alike())  # only classes can show them alike
 
-    def _skewed(self) -> bool:
-        task = self._task
-        if len(task.totals) != len(task.classes):  # there are no classes to count, so nothing shows them alike
+    def _shares_alike(self) -> bool:
+        def census(state: State) -> Census:
+            return Counter(dict(zip(state["classes"].tolist(), self._task.in_rows(state["totals"]), strict=True)))
+
+        if not self._task.totals.any():
             return True
-
-        def census(state: Any) -> Counter[float]:
-            counts = np.ceil(state["totals"] * (task.rows / task.totals.sum())).astype(np.int64)
-            return Counter(dict(zip(state["classes"].tolist(), counts.tolist(), strict=True)))
-
-        return any(differs(+census(totals.task), census(task.state())) for totals in self._totals)
+        whole = census(self._task.state())
+        return not any(differs(+census(totals.task), whole) for totals in self._totals)
 
     def _round(self, places: list[int], epoch: int, checks: set[str]) -> None:
         pool, learning, solver = self._pool, self._learning, self._solver
-        lanes = [self._admit(found) for found in pool.results([self._surveys[place] for place in places])]
+        slots_of = [self._admit(found) for found in pool.results([self._surveys[place] for place in places])]
         self._fit_penalties()
         handles = []
-        for place, slots in zip(places, lanes, strict=True):
+        for place, slots in zip(places, slots_of, strict=True):
             seed = int(np.random.default_rng([self._job.settings.seed, epoch, place]).integers(1, 1 << 62))
             keys, part = self._features.keys[slots], learning.restricted(slots)
             handles.append(pool.submit(work.learn, self.reader, self._shares[place], keys, part, seed, checks))
@@ -171,7 +173,7 @@ class ClusterRun:
 
         count = sum(lesson.solver.seen - solver.seen for lesson in lessons)
         changes = [
-            Change(slots[own.changed], own.counts, own.solver) for slots, own in zip(lanes, lessons, strict=True)
+            Change(slots[own.changed], own.counts, own.solver) for slots, own in zip(slots_of, lessons, strict=True)
         ]
         changed, parts = merge(solver, changes, 1 / (2 * learning.problem.traits.loss))
         self._slowing[changed] = 1 - parts
@@ -194,13 +196,13 @@ class ClusterRun:
         return np.flatnonzero(wanted)
 
     def _fit_penalties(self) -> None:
-        """The clock counts one lane's rows, and a feature moves by some c times the gradients of all the lanes.
+        """The clock counts one learner's rows, and a feature moves by some c times the gradients of all the learners.
 
-        So that the penalty keeps its balance with those, each feature's is multiplied by c times the lanes.
+        So that the penalty keeps its balance with those, each feature's is multiplied by c times the learners.
         """
         solver, problem = self._solver, self._learning.problem
         problem.fit_to_units(solver)
         self._slowing = lengthened(self._slowing, solver.width)
         if solver.recipe.penalty:
             own = solver.penalties if len(solver.penalties) else 1
-            solver.penalties = (own * self._lanes * (1 - self._slowing)).astype(np.float32)
+            solver.penalties = (own * self._learners * (1 - self._slowing)).astype(np.float32)

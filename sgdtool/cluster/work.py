@@ -51,14 +51,11 @@ class Reader:
         return Job(Files(share, Reading(threads=self.threads)), replace(self.settings, seed=seed or self.settings.seed))
 
     @contextmanager
-    def feed(
-        self, share: Share, features: FeatureIndex, totals: State | None, seed: int
-    ) -> Iterator[tuple[Feed, Task]]:
+    def feed(self, share: Share, features: FeatureIndex, totals: State, seed: int) -> Iterator[tuple[Feed, Task]]:
         """The task has the `totals` of the whole input."""
         job = self.job(share, seed)
         task = job.new_task()
-        if totals:
-            task.restore(totals)
+        task.restore(totals)
         with closing(job.feed(job.data, features, lambda rows: task.meet_sets(), [])) as feed:
             yield feed, task
 
@@ -104,14 +101,14 @@ def plan(reader: Reader, share: Share, totals: State) -> tuple[Array, Learning, 
     """As a single process would plan, on the same window as `open_units` saw."""
     features = FeatureIndex()
     with reader.feed(share, features, totals, reader.settings.seed) as (feed, task):
-        task.meet_sets()
+        task.meet_sets()  # the feed does this only for the windows that it hands on
         learning, chosen = begin(reader.settings, task, feed.first, feed.order(feed.first.rows), 1, small=False)
         return features.first_keys(feed.first.width).copy(), learning, chosen
 
 
 @dataclass
 class Lesson:
-    """What a lane brings back."""
+    """What a learner brings back."""
 
     changed: Array  # places among the features that it was given
     counts: Array  # of the rows that held each

@@ -103,7 +103,7 @@ class Calibrator:
         settings, task = self._problem.settings, self._task
         if settings.multilabel or settings.half_life:
             return True
-        whole = np.ceil(task.totals * (task.rows / task.totals.sum())).astype(np.int64).tolist()
+        whole = task.in_rows(task.totals)
         targets = truth.argmax(axis=1) if truth.shape[1] > 1 else truth[:, 0].astype(np.int64)
         return not differs(Counter(targets.tolist()), Counter(dict(enumerate(whole))))
 

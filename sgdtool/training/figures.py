@@ -17,7 +17,7 @@ class Progressive:
         """Take in a solver's tally, with each row back at its own weight."""
         task = self._task
         for label, factor, sums in zip(
-            task.classes.tolist() if len(task.totals) == len(task.classes) else [0],
+            task.classes.tolist() if task.by_class else [0],
             task.weight_factors,
             tally,
             strict=False,

@@ -28,15 +28,14 @@ class Record:
         self._curve: list[dict[str, float]] = list(earlier.get("curve", ()))
         self._learned = int(earlier.get("rows_learned", 0))
         self._epoch, self._stretch = Progressive(task), Progressive(task)
+        self._warn_once: Callable[[str], object] | None = job.observer.on_warning
 
     def rows_to_next_point(self) -> int:
         return max(FIRST_POINT, 1 << self._learned.bit_length()) - self._learned
 
     def add_rows(self, count: int, tally: Array, model: Callable[[], Model]) -> None:
         due = count == self.rows_to_next_point()
-        self._learned += count
-        self._epoch.add(tally)
-        self._stretch.add(tally)
+        self._add(count, tally)
         if due:
             tested = {}
             if self._job.curve and not self._task.lacks_a_class:
@@ -46,9 +45,7 @@ class Record:
 
     def add_round(self, count: int, tally: Array) -> None:
         """A cluster's curve has a point for each round instead."""
-        self._learned += count
-        self._epoch.add(tally)
-        self._stretch.add(tally)
+        self._add(count, tally)
         self._add_point({})
 
     def end_epoch(self, epoch: int, rows: int, model: Callable[[], Model], more: Mapping[str, float] = {}) -> None:
@@ -74,6 +71,11 @@ class Record:
             "curve": self._curve[-KEPT:],
         }
 
+    def _add(self, count: int, tally: Array) -> None:
+        self._learned += count
+        self._epoch.add(tally)
+        self._stretch.add(tally)
+
     def _add_point(self, tested: dict[str, float]) -> None:
         point = {"rows": self._learned} | self._stretch.figures() | tested
         self._stretch = Progressive(self._task)
@@ -82,11 +84,10 @@ class Record:
         self._curve.append(point)
 
     def _tested(self, model: Callable[[], Model]) -> dict[str, float]:
-        report = (
-            evaluate_stored(model(), self._job.test, ranking=False, on_warning=self._job.observer.on_warning)
-            if self._job.test
-            else {}
-        )
+        if not self._job.test:
+            return {}
+        report = evaluate_stored(model(), self._job.test, ranking=False, on_warning=self._warn_once)
+        self._warn_once = None
         return {
             f"test_{key}": report[key]
             for key in ("loss", "error", "balanced_error", "micro_f1", "ndcg_at_10")

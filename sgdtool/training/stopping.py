@@ -80,7 +80,7 @@ class Watch:
     def measure(self, epoch: int, learning: Learning, model: Model) -> dict[str, float]:
         if not self._rows.weight:
             raise SgdtoolError(f"{self._rows.name}: too few to measure; hold out more, or give --validation")
-        report: Report = evaluate_stored(model, self._rows, ranking=False, on_warning=self._warn)
+        report: Report = evaluate_stored(model, self._rows, ranking=False, on_warning=None if self.best else self._warn)
         figure = report["error" if model.loss.name == "perceptron" else "loss"]  # its loss is least with no weights
         if self.best is None or (figure is not None and figure < self._least):
             self._least, self.best_epoch = math.inf if figure is None else figure, epoch

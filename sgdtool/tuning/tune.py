@@ -8,7 +8,7 @@ import numpy as np
 
 from sgdtool.data.rows import Array
 from sgdtool.errors import SgdtoolError, UsageError
-from sgdtool.gates import check_keys
+from sgdtool.gates import check_keys, report_key
 from sgdtool.inputs import Input, Stored
 from sgdtool.model.linear import Model
 from sgdtool.runs import held_rows
@@ -49,7 +49,7 @@ def tune(
         raise UsageError("--folds must be 2 or more, and does not go with --validation")
     space = Space(given, metric)
     first = min(space.grid, key=lambda settings: settings.loss != "poisson")  # which allows the fewest labels
-    metric = (metric or DEFAULT_METRICS[first.kind]).replace("@", "_at_")
+    metric = report_key(metric or DEFAULT_METRICS[first.kind])
     check_keys([metric], first.kind, merits_only=True)
     held = held_rows(validation, first) if validation else None
     observer.on_reading(data.sources, first)
