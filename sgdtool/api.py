@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from importlib import import_module
 from typing import Any
 
@@ -21,12 +21,12 @@ from sgdtool.inspection import describe_model
 from sgdtool.metrics.coverage import Coverage
 from sgdtool.model import linear
 from sgdtool.model.file import read_model
-from sgdtool.predictions import Form
+from sgdtool.predictions import Form, unlabelled_reading
 from sgdtool.runs import held_rows, save, stop_early
 from sgdtool.settings import CLASSES, MULTILABEL, RANK, Settings
 from sgdtool.training import loop
 from sgdtool.training.job import Job
-from sgdtool.training.observer import Observer
+from sgdtool.training.observer import OnlyWarnings
 from sgdtool.training.resume import resumed_settings
 
 Path = str | os.PathLike[str]
@@ -34,7 +34,10 @@ Paths = Path | Sequence[Path]
 
 
 class Model:
-    """A trained model. Its methods take a matrix, whose column j is the feature with index j, or svmlight files."""
+    """A trained model. Its methods take a matrix, whose column j is the feature with index j, or svmlight files.
+
+    For a model trained with `weighted=True`, `weighted` says whether a file's row may start with label:weight.
+    """
 
     def __init__(self, inner: linear.Model) -> None:
         self._inner = inner
@@ -61,21 +64,21 @@ class Model:
     def bias(self) -> Array:
         return self._inner.bias.copy()
 
-    def predict(self, data: Any, threshold: float | None = None) -> Any:
+    def predict(self, data: Any, threshold: float | None = None, *, weighted: bool | None = None) -> Any:
         """Each row's label or value. A multilabel model gives a tuple of labels."""
-        numbers = self._numbers(data, Form(self._inner, "label", threshold))
+        numbers = self._numbers(data, Form(self._inner, "label", threshold), weighted)
         if self._inner.kind == MULTILABEL:
             return [tuple(self.classes[marks].tolist()) for marks in numbers]
         return numbers[:, 0].astype(np.int64 if self._inner.kind == CLASSES else np.float64)
 
-    def decision_function(self, data: Any) -> Array:
+    def decision_function(self, data: Any, *, weighted: bool | None = None) -> Array:
         """A score for each row, positive for the larger of two labels, or else a column for each class."""
-        scores = self._numbers(data, Form(self._inner, "score"))
+        scores = self._numbers(data, Form(self._inner, "score"), weighted)
         return scores[:, 0] if len(self._inner.bias) == 1 and self._inner.kind != MULTILABEL else scores
 
-    def predict_proba(self, data: Any) -> Array:
+    def predict_proba(self, data: Any, *, weighted: bool | None = None) -> Array:
         """A column for each class, even if there are two."""
-        shares = self._numbers(data, Form(self._inner, "proba"))
+        shares = self._numbers(data, Form(self._inner, "proba"), weighted)
         return np.c_[1 - shares, shares] if shares.shape[1] < len(self._inner.classes) else shares
 
     def inspect(self, top: int = 10, names: Mapping[int, str] | None = None) -> dict[str, Any]:
@@ -86,10 +89,10 @@ class Model:
         """The file at `path` is replaced whole, or not at all."""
         save(self._inner, os.fspath(path))
 
-    def _numbers(self, data: Any, form: Form) -> Array:
+    def _numbers(self, data: Any, form: Form, weighted: bool | None) -> Array:
         model, coverage = self._inner, Coverage(self._inner)
         if sources := _sources(data):
-            reading = Reading(need_labels=model.weighted, weighted=model.weighted, on_warning=_warn)
+            reading = replace(unlabelled_reading(model, weighted), on_warning=_warn)
             parts = [part for _, part in scoring.scored_blocks(model, sources, reading, coverage, form.numbers)]
         else:
             from sgdtool.matrices import matrix_blocks
@@ -138,7 +141,7 @@ def train(
         _input(data, labels, weights, queries, threads),
         chosen,
         threads or default_threads(),
-        _Warnings(),
+        OnlyWarnings(_warn, _warn),
         resumed=resumed,
     )
     if classes is not None:
@@ -193,20 +196,15 @@ def read_svmlight(
     """
     from sgdtool.matrices import read_matrix
 
+    if not (sources := _sources(data)):
+        raise UsageError(f"read_svmlight takes a path, or a list of one or more; not this {type(data).__name__}")
     reading = Reading(
         weighted=weights and not multilabel, label_sets=multilabel, notes=multilabel or queries, threads=threads
     )
-    matrix, labels, row_weights, ids = read_matrix(find_sources(_paths(data)), reading, n_features)
+    matrix, labels, row_weights, ids = read_matrix(sources, reading, n_features)
     if not weights and (row_weights != 1).any():
         _warn("the rows have weights, which were left out; pass weights=True")
     return matrix, labels, *[row_weights] * weights, *[ids] * queries
-
-
-class _Warnings(Observer):
-    def on_warning(self, warning: str) -> None:
-        _warn(warning)
-
-    on_shortfall = on_warning
 
 
 def _warn(warning: str) -> None:
@@ -226,7 +224,7 @@ def _sources(data: Any) -> list[Source]:
 def _input(data: Any, labels: Any, weights: Any, queries: Any, threads: int | None) -> Input:
     if not (sources := _sources(data)):
         if labels is None:
-            raise SgdtoolError("a matrix needs its labels, as the next argument")
+            raise SgdtoolError("give a path or a list of paths, or else a matrix and its labels")
         from sgdtool.matrices import Matrix
 
         return Matrix(data, labels, weights, queries)

@@ -35,7 +35,7 @@ class Gate(NamedTuple):
         if not found:
             raise UsageError(f"--require takes the like of 'auc>=0.9', in quotes, not '{printable(text)}'")
         key, relation, bound, percent = found.groups()
-        return cls(report_key(key.removeprefix("test_")), relation, float(bound) / (100 if percent else 1))
+        return cls(report_key(key), relation, float(bound) / (100 if percent else 1))
 
     @classmethod
     def no_worse(cls, key: str, old_report: dict[str, Any]) -> "Gate":
@@ -47,8 +47,8 @@ class Gate(NamedTuple):
 
 
 def report_key(written: str) -> str:
-    """Users may write ndcg@10 for ndcg_at_10."""
-    return written.replace("@", "_at_")
+    """Users may write ndcg@10 for ndcg_at_10, and test_loss for loss."""
+    return written.removeprefix("test_").replace("@", "_at_")
 
 
 def general_key(key: str) -> str:

@@ -20,8 +20,13 @@ def total_memory() -> int:
     return total if limit == resource.RLIM_INFINITY else min(total, limit)
 
 
+def lanes_for(outputs: int) -> int:
+    """The adaptive solver pads several outputs to whole vectors."""
+    return 1 if outputs == 1 else -(-outputs // 8) * 8
+
+
 def require_room(features: int, classes: int, exact: bool = False) -> None:
-    outputs = 1 if classes <= 2 else -(-classes // 8) * 8  # the solver pads them
+    outputs = lanes_for(classes if classes > 2 else 1)
     needed = features * (BYTES_PER_FEATURE + (BYTES_PER_EXACT_WEIGHT if exact else BYTES_PER_WEIGHT) * outputs)
     if needed > total_memory():
         size = f"{features:,} features" + f" by {classes:,} classes" * (classes > 2)

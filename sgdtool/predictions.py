@@ -18,6 +18,11 @@ from sgdtool.scoring import scored_blocks
 from sgdtool.settings import CLASSES, MULTILABEL
 
 
+def unlabelled_reading(model: Model, weighted: bool | None) -> Reading:
+    """After training on label:weight, a row that starts with A:B could be either, and so is refused unless told."""
+    return Reading(need_labels=weighted is None and model.weighted, weighted=bool(weighted))
+
+
 @dataclass(frozen=True)
 class Form:
     model: Model
@@ -29,6 +34,8 @@ class Form:
 
     def __post_init__(self) -> None:
         model = self.model
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise UsageError(f"--threshold is a probability, from 0 to 1, not {self.threshold}")
         if self.threshold is not None and (self.output != "label" or self.top):
             raise UsageError("--threshold chooses labels, so it goes with neither --top nor another --output")
         if self.threshold is not None and model.kind == CLASSES and len(model.bias) > 1:

@@ -9,14 +9,14 @@ from typing import Any
 from sgdtool.data.ledger import unlearned
 from sgdtool.data.parallel import default_threads
 from sgdtool.data.reader import Reading
-from sgdtool.data.sources import STDIN, Source, find_sources
-from sgdtool.errors import SgdtoolError, UsageError, needing_extra
+from sgdtool.data.sources import Source, find_sources, read_stdin_once
+from sgdtool.errors import UsageError, needing_extra
 from sgdtool.gates import Gate, check_keys, judge, report_key
 from sgdtool.inputs import Files, Input, Stored
 from sgdtool.model.file import read_model, write_model
 from sgdtool.model.linear import Model
 from sgdtool.output import discard, refuse_overwriting, writing
-from sgdtool.scoring import HELD_BYTES, evaluate_stored
+from sgdtool.scoring import HELD_BYTES, evaluate_stored, weightless
 from sgdtool.settings import Settings, check_cluster_options
 from sgdtool.training.job import Job, NoRowsError
 from sgdtool.training.loop import train
@@ -44,8 +44,7 @@ class Request:
     workers: int | None = None
 
     def __post_init__(self) -> None:
-        if [*self.data, self.test, self.validation].count(STDIN) > 1:
-            raise UsageError("standard input (-) can be read only once")
+        read_stdin_once([*self.data, self.test, self.validation])
         if (self.require or self.keep_best or self.curve) and self.test is None:
             raise UsageError("--require, --keep-best and --curve need --test")
         if self.checkpoint and (self.settings.get("algorithm") == "exact" or self.validation or self.holdout):
@@ -72,7 +71,7 @@ def held_rows(data: Input, settings: Settings) -> Stored:
     """Rows that are to be scored after each epoch, parsed before training starts."""
     stored = Stored.of(data, replace(settings, max_rows=None), HELD_BYTES)
     if not stored.weight:
-        raise SgdtoolError(f"{data.name}: {'every row has weight 0' if stored.count else 'no rows'}")
+        raise weightless(data.name, stored.count)
     return stored
 
 

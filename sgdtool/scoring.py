@@ -34,6 +34,10 @@ class ThirdLabelError(SgdtoolError):
     pass
 
 
+def weightless(name: str, rows: int) -> SgdtoolError:
+    return SgdtoolError(f"{name}: {'every row has weight 0' if rows else 'no rows'}")
+
+
 def scored_blocks(
     model: Model, sources: list[Source], reading: Reading, coverage: Coverage, then: Callable[[Array], Result]
 ) -> Iterator[tuple[Block[object], Result]]:
@@ -90,6 +94,8 @@ class Evaluation:
     ) -> None:
         self.kind, self.coverage = measured_as(model, rank), Coverage(model)
         self._sets, self._weighs = sets or LabelSets(), False
+        if min(depths, default=1) < 1:
+            raise UsageError(f"a depth must be 1 or more, not {min(depths)}")
         depths = sorted({*depths, *USUAL_DEPTHS.get(self.kind, ())})
         self._tally: Tally
         if self.kind == RANK:
@@ -119,7 +125,7 @@ class Evaluation:
 
     def report(self, name: str) -> Report:
         if not self._weighs:
-            raise SgdtoolError(f"{name}: {'every row has weight 0' if self._tally.rows else 'no rows'}")
+            raise weightless(name, self._tally.rows)
         return self._tally.report() | {"unseen_features": self.coverage.unseen_share}
 
 

@@ -107,9 +107,9 @@ class Task:
             raise SgdtoolError(f"{self._input_name}: every row has weight 0")
         if not self.outputs:
             raise SgdtoolError(f"{self._input_name}: no row has a label")
-        if not self.by_class or self._declared is not None:
+        if not self.by_class:
             return
-        if np.count_nonzero(self.totals) < 2:
+        if self._declared is None and np.count_nonzero(self.totals) < 2:
             only = spell_labels(self.classes[self.totals > 0])
             row = "row with any weight" if len(self.classes) > 1 else "row"
             raise SgdtoolError(f"{self._input_name}: every {row} has the label {only}; a classifier needs two classes")

@@ -125,3 +125,28 @@ def test_a_matrix_that_counts_from_zero_is_noticed():
 def test_a_class_with_no_weight_keeps_its_column():
     x, y = problem(200, classes=3)
     assert sgdtool.Classifier().fit(x, y, sample_weight=1.0 * (y != 0)).predict_proba(x).shape == (200, 3)
+
+
+def test_a_row_that_may_be_weighted_or_unlabelled_is_not_guessed_at():
+    model = sgdtool.train(CANCER, weighted=True, epochs=1)
+    Path("doubtful.svm").write_text("1:20 2:15\n")
+    with pytest.raises(sgdtool.SgdtoolError, match=r"doubtful\.svm:1"):
+        model.predict("doubtful.svm")
+    for weighted, row in ((False, [0, 20, 15]), (True, [0, 0, 15])):
+        assert model.decision_function("doubtful.svm", weighted=weighted) == model.decision_function(np.array([row]))
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda model: sgdtool.read_svmlight(iter([CANCER])), "takes a path"),
+        (lambda model: sgdtool.read_svmlight([]), "takes a path"),
+        (lambda model: model.predict(CANCER, threshold=90), "from 0 to 1"),
+        (lambda model: model.predict(CANCER, threshold=np.nan), "from 0 to 1"),
+        (lambda model: sgdtool.evaluate(model, CANCER, rank=True, at=[0]), "1 or more"),
+        (lambda model: sgdtool.train(CANCER, classes=[0, 1], class_weight={5: 2}), "names 5"),
+    ],
+)
+def test_an_argument_that_can_mean_nothing_is_refused(call, cause):
+    with pytest.raises(sgdtool.SgdtoolError, match=cause):
+        call(sgdtool.train(CANCER, epochs=1))

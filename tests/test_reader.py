@@ -90,3 +90,11 @@ def test_slots_follow_the_order_of_appearance(bits, monkeypatch):
     assert index.keys.tolist() == list(expected)
     found = FeatureIndex.of(index.keys).look_up(pool)
     assert found.tolist() == [expected.get(key, len(expected)) for key in pool.tolist()]
+
+
+def test_an_empty_subfolder_is_passed_over_unless_it_is_all_there_is():
+    Path("logs/tomorrow").mkdir(parents=True)
+    with pytest.raises(SgdtoolError, match=r"^logs: the folder is empty"):
+        read("logs")
+    Path("logs/today").write_text("1 2:3\n")
+    assert read("logs") == [(1, 1, [(2, 3)])]

@@ -119,3 +119,12 @@ def test_early_stopping_keeps_the_best_epoch(how):
     )
     assert run_json("eval", "m", held)[0]["loss"] == best["test_loss"]
     assert len(run_json("train", held, "--resume", "m", "-o", "m")) == 1
+
+
+def test_tune_passes_on_what_is_wrong_with_the_winner():
+    assert "max-passes" in run("tune", CANCER, "-a", "exact", "-C", 100, "--max-passes", 3, "-o", "m").stderr
+
+
+def test_the_best_epoch_may_come_before_the_average_starts():
+    done = run("train", CANCER, "--holdout", 0.2, "--average-start", 1000, "-o", "m")
+    assert "Keeping the weights of epoch 2" in done.stdout

@@ -34,7 +34,7 @@ workers_option = click.option(
     "--workers",
     type=click.IntRange(1, 4096),
     metavar="N",
-    help="Shares learned at a time.  [default: one for each worker]",
+    help="Shares read at a time.  [default: one for each worker]",
 )
 
 

@@ -52,7 +52,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[str]:
         "labels": ", ".join(map(str, labels[:SHOWN_LABELS]))
         + f", ... ({len(labels):,})" * (len(labels) > SHOWN_LABELS),
         "made by": facts["liblinear"] and f"LIBLINEAR, {facts['liblinear']}",
-        "options": facts["settings"] and (" ".join(as_options(facts["settings"])) or "none"),
+        "options": facts["settings"] and " ".join(as_options(facts["settings"])),
         "chosen": ", ".join(f"{key} {value:g}" for key, value in chosen.items() if value),
         "converged": {True: "yes", False: "no", None: ""}[facts["converged"]],
         "features": f"{facts['features']:,}",

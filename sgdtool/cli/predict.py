@@ -1,6 +1,7 @@
 """sgdtool predict"""
 
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -52,17 +53,13 @@ def predict(
     sources = find_sources(data)
     refuse_overwriting(out, sources + find_sources([model_path]))
     with writing(out) as stream, closing(Progress(not stream.isatty())) as progress:
-        from sgdtool.data.reader import Reading
         from sgdtool.model.file import read_model
-        from sgdtool.predictions import Form, predict_text
+        from sgdtool.predictions import Form, predict_text, unlabelled_reading
 
         model = read_model(model_path)
         progress.over_bytes(sources, "predicting")
-        # After training on label:weight, a row that starts with A:B could be either, and so is refused unless told.
-        doubtful = weighted is None and model.weighted
-        reading = Reading(
-            need_labels=doubtful,
-            weighted=bool(weighted),
+        reading = replace(
+            unlabelled_reading(model, weighted),
             eager=True,
             on_bytes=progress.advance,
             on_warning=progress.warn,

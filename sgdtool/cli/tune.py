@@ -71,11 +71,11 @@ def tune(
         write_model(outcome.model, stream)
         log.on_commit()
     with suppress(BrokenPipeError, SgdtoolError):  # the model is in place, so the status must stay 0
-        for line in {"json": _objects, "table": _table}[style](outcome, out) if not quiet else ():
+        for line in () if quiet else _objects(outcome) if as_json else _table(outcome, out):
             say(line)
 
 
-def _objects(outcome: "Outcome", out: str) -> Iterator[str]:
+def _objects(outcome: "Outcome") -> Iterator[str]:
     for place, candidate in enumerate(outcome.ranked, 1):
         facts = {"rank": place, "metric": outcome.metric, "mean": candidate.mean, "spread": candidate.spread}
         facts |= {
@@ -98,7 +98,10 @@ def _table(outcome: "Outcome", out: str) -> Iterator[str]:
         gap = f"{behind:.1%}" if place > 1 and candidate.mean is not None else ""
         rows.append([str(place), "diverged" if candidate.diverged else mean, spread, str(len(candidate.figures)), gap])
     lines = align(row if outcome.folds > 1 else row[:2] for row in rows)
-    yield from (f"{line}  {' '.join(words)}" for line, words in zip(lines, [["options"], *options], strict=False))
+    yield from (
+        f"{line:{len(lines[0])}}  {' '.join(words)}"
+        for line, words in zip(lines, [["options"], *options], strict=False)
+    )
     if len(ranked) > SHOWN:
         yield f"and {len(ranked) - SHOWN} more, which --json lists"
     yield f"The first, trained on all the rows, is in {printable(out)}."

@@ -73,7 +73,7 @@ def _merge_shared(solver: AdaptiveSolver, learners: list[AdaptiveSolver]) -> Non
     )
     for name in ("bias", "bias_lag"):
         getattr(solver, name)[:] = np.average([getattr(learner, name) for learner in learners], 0, weights)
-    for name in ("coordinates", "lags", "weights", "gradients", "room"):
+    for name in dense.ADDITIVE:
         getattr(dense, name)[:] = (
             np.average([getattr(learner.dense, name) for learner in learners], 0, weights) if len(dense.damping) else 0
         )

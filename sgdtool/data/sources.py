@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedReader
@@ -67,10 +67,18 @@ class Source:
 
 def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
     """Expand folders, and fail now if anything is missing."""
-    names = [os.fspath(path) for path in paths]
+    names, sources = [os.fspath(path) for path in paths], []
+    read_stdin_once(names)
+    for name in names:
+        if not (found := _expand(name)):
+            raise SgdtoolError(f"{printable(name)}: the folder is empty of data files")
+        sources += found
+    return sources
+
+
+def read_stdin_once(names: Sequence[str | None]) -> None:
     if names.count(STDIN) > 1:
         raise UsageError("standard input (-) can be read only once")
-    return [source for name in names for source in _expand(name)]
 
 
 def _expand(path: str) -> list[Source]:
@@ -79,8 +87,6 @@ def _expand(path: str) -> list[Source]:
         if path == STDIN or not stat.S_ISDIR(status.st_mode):
             return [Source(path, status)]
         parts = sorted(name for name in os.listdir(path) if not name.startswith(("_", ".")))
-    if not parts:
-        raise SgdtoolError(f"{printable(path)}: the folder is empty of data files")
     return [source for part in parts for source in _expand(os.path.join(path, part))]
 
 

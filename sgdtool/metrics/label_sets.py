@@ -9,7 +9,7 @@ import numpy as np
 
 from sgdtool.data.label_sets import LabelSets, Members
 from sgdtool.data.rows import Array, Rows
-from sgdtool.metrics.report import Report, Tally, ratio
+from sgdtool.metrics.report import MOST_UNSEEN_LABELS, Report, Tally, ratio
 from sgdtool.model.linear import Model
 
 
@@ -69,5 +69,5 @@ class LabelSetTally(Tally):
                 f"precision_at_{k}": float(hits / self._weight)
                 for k, hits in zip(self._depths, self._hits, strict=True)
             },
-            "unseen_labels": [int(label) for label in sorted(self._unseen)[:20]],
+            "unseen_labels": [int(label) for label in sorted(self._unseen)[:MOST_UNSEEN_LABELS]],
         }

@@ -11,6 +11,7 @@ from sgdtool.kernels.classes import find_classes
 from sgdtool.metrics.ranking import Ranking
 from sgdtool.model.linear import Model, weights_by_class
 
+MOST_UNSEEN_LABELS = 20  # that a report lists
 Report = dict[str, Any]
 RANKING_CAPACITY = 1 << 19  # over all classes
 LEAST_RANKING_CAPACITY = 1 << 10  # for each
@@ -110,7 +111,7 @@ class ClassTally(Tally):
 
     def merge(self, other: Self) -> None:
         super().merge(other)
-        self._unseen_labels = np.union1d(self._unseen_labels, other._unseen_labels)[:20]
+        self._unseen_labels = np.union1d(self._unseen_labels, other._unseen_labels)[:MOST_UNSEEN_LABELS]
         for own, more in zip(self._rankings, other._rankings, strict=True):
             own.merge(more)
 
@@ -119,7 +120,7 @@ class ClassTally(Tally):
         targets = find_classes(rows.labels, model.classes)  # -1, the last row of the confusion table, if unseen
         known = targets >= 0
         self._unseen_rows += len(rows) - int(known.sum())
-        self._unseen_labels = np.union1d(self._unseen_labels, rows.labels[~known])[:20]
+        self._unseen_labels = np.union1d(self._unseen_labels, rows.labels[~known])[:MOST_UNSEEN_LABELS]
         self._add_losses(scores[known], targets[known], weights[known], self._class_weights[targets[known]])
         if self._calibration:
             losses = self._calibration.log_losses(scores, self.loss.truth(targets, scores.shape[1]))

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from sgdtool import __version__
 from sgdtool.errors import UsageError
 from sgdtool.model.calibration import SHARES, SOFTMAX, Calibration
-from sgdtool.model.linear import Model
+from sgdtool.model.linear import Model, bounded_zeros
 from sgdtool.settings import MULTILABEL
 
 OPSET, IR_VERSION = 13, 7  # those of ONNX 1.8, which any runtime in use can read
@@ -96,7 +96,7 @@ def _scores(graph: Graph, model: Model) -> str:
         values = apply(
             "Where", apply("Less", values, low), below, apply("Where", apply("Greater", values, high), above, values)
         )
-        bias = bias - np.where(low > 0, below, np.where(high < 0, above, 0)) @ weights
+        bias = bias - bounded_zeros(bounds) @ weights
     return apply("Add", apply("MatMul", values, weights), bias)
 
 

@@ -22,6 +22,12 @@ def link_for(kind: str, outputs: int) -> str:
     return SOFTMAX if kind == CLASSES and outputs > 1 else SIGMOID
 
 
+def bounded_zeros(bounds: Array) -> Array:
+    """What an absent value becomes under each row of `Model.bounds`."""
+    low, high, below, above = bounds.T.astype(np.float64)
+    return np.where(low > 0, below, np.where(high < 0, above, 0))
+
+
 def weights_by_class(classes: Array, pairs: Any) -> Array:
     given = dict(pairs)
     return np.array([given.get(label, 1.0) for label in classes.tolist()])

@@ -76,11 +76,11 @@ class WhiteUnits(NamedUnits):
         if first and width:
             self._make_dense(np.arange(width))
             self.unmeasured = self.unmeasured[:0]
-            moments = np.zeros((width, width))
+            products = np.zeros((width, width))
             for block in self.blocks(rows, order):
                 standard = dense_part(block, width)[block.starts[:-1]].astype(np.float64)
-                moments += standard.T @ standard
-            variances, axes = np.linalg.eigh(moments / len(rows))
+                products += standard.T @ standard
+            variances, axes = np.linalg.eigh(products / len(rows))
             real = variances > 1e-9 * variances[-1]  # the rest is rounding
             self.mixing = (axes * real / np.sqrt(np.where(real, variances, 1))).astype(np.float32)
 

@@ -8,6 +8,7 @@ import numpy as np
 from sgdtool.data.parallel import made_ahead
 from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.gather import normalise_rows, pick_rows, pick_scaled
+from sgdtool.model.linear import bounded_zeros
 from sgdtool.state import State, restore, state_of
 
 BLOCK_ROWS, BLOCK_ENTRIES = 1 << 14, 1 << 17  # a block stays in cache between being gathered and being learned
@@ -128,8 +129,7 @@ class Units:
         bounds = np.clip(bounds, -largest, largest).astype(np.float32)
         # The rounded weights go into the bias, so that they cancel an offset exactly.
         bias = bias - self.centres[self.dense].astype(np.float64) @ folded[self.dense]
-        at_zero = np.where(bounds[:, 0] > 0, bounds[:, 2], np.where(bounds[:, 1] < 0, bounds[:, 3], 0))
-        bias += at_zero.astype(np.float64) @ folded[clipped]
+        bias += bounded_zeros(bounds) @ folded[clipped]
         return folded, bias, clipped, bounds
 
     def _as_written(self, dense: Array) -> "Units":

@@ -33,6 +33,7 @@ import numpy as np
 from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.adaptive import AdaptiveLearner
 from sgdtool.kernels.catch_up import caught_up
+from sgdtool.memory import lanes_for
 from sgdtool.solvers.base import Recipe, Solver
 from sgdtool.solvers.dense import NO_BASIS, Basis, DenseState
 from sgdtool.state import State, nested, state_of
@@ -50,8 +51,7 @@ class AdaptiveSolver(Solver):
 
     @property
     def lanes(self) -> int:
-        """The outputs, padded so that the kernel works in whole vectors."""
-        return 1 if len(self.bias) == 1 else -(-len(self.bias) // 8) * 8
+        return lanes_for(len(self.bias))
 
     def widen(self, width: int) -> None:
         super().widen(width)
@@ -124,7 +124,7 @@ class AdaptiveSolver(Solver):
             views["last"] = rows[:, 1]
         if self.recipe.l1:
             views["sides"] = self.sides[: self.width]
-        dense = state_of(self.dense, ("damping", "coordinates", "lags", "weights", "gradients", "room"))
+        dense = state_of(self.dense, ("damping", *DenseState.ADDITIVE))
         return super()._views() | views | nested(dense=dense)
 
     def _columns(self) -> tuple[Array, Array]:

@@ -72,6 +72,8 @@ def principal_bases(
 
 
 class DenseState:
+    ADDITIVE = ("coordinates", "lags", "weights", "gradients", "room")  # with `damping`, all that it learns
+
     def __init__(self, basis: Basis, outputs: int) -> None:
         width = len(basis.slots)
         self.basis = basis

@@ -101,9 +101,9 @@ class ExactRun:
 
     def _calibrator(self, solver: ExactSolver) -> Calibrator:
         """From rough solutions that each leave out a fold. The last is also a good start for the whole."""
-        calibrator, count = Calibrator(self._problem, self._task), solver.store.rows
-        size = max(min(count // FOLDS, calibrator.most_rows), 1)
-        folds = np.random.default_rng([self._job.settings.seed, 3]).permutation(count) // size
+        calibrator, rows = Calibrator(self._problem, self._task), solver.store.rows
+        size = max(min(rows // FOLDS, calibrator.most_rows), 1)
+        folds = np.random.default_rng([self._job.settings.seed, 3]).permutation(rows) // size
         for fold in range(min(-(-ENOUGH_ROWS // size), FOLDS)):
             held = folds == fold
             point = solver.solve(self._choice.penalty, ROUGH_TOLERANCE, TRIAL_PASSES, self._job.threads, held=held)[

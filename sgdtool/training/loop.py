@@ -101,12 +101,12 @@ class Training:
         if self._trail.passed_over_last:
             raise other_input()
         job.observer.on_last_epoch()
+        if (start := job.settings.average_start) is not None and start >= learning.solver.seen:
+            raise UsageError(f"--average-start {start} is past the {learning.solver.seen} rows learned in all epochs")
         if self._watch and self._watch.best:
             learning = self._watch.best
             self._epochs = self._watch.best_epoch
             job.observer.on_note(f"Keeping the weights of epoch {self._epochs}, which did best on the held-out rows.")
-        if (start := job.settings.average_start) is not None and start >= learning.solver.seen:
-            raise UsageError(f"--average-start {start} is past the {learning.solver.seen} rows learned in all epochs")
         model = learning.model(self._features)
         if self._calibrator and self._cross_fits:
             rows = self._task.encode(first.rows)

@@ -1,5 +1,7 @@
 """What a caller is told while training runs."""
 
+from collections.abc import Callable
+
 from sgdtool.data.sources import Source
 from sgdtool.settings import Settings
 
@@ -39,3 +41,14 @@ class Observer:
 
     def on_commit(self) -> None:
         """The model is about to replace the old one."""
+
+
+class OnlyWarnings(Observer):
+    def __init__(self, on_warning: Callable[[str], object], on_shortfall: Callable[[str], object]) -> None:
+        self._warn, self._fall_short = on_warning, on_shortfall
+
+    def on_warning(self, warning: str) -> None:
+        self._warn(warning)
+
+    def on_shortfall(self, warning: str) -> None:
+        self._fall_short(warning)

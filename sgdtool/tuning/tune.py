@@ -17,7 +17,7 @@ from sgdtool.settings import CLASSES, MULTILABEL, RANK, REGRESSION
 from sgdtool.tasks import MOST_CLASSES
 from sgdtool.training.job import Job
 from sgdtool.training.loop import train
-from sgdtool.training.observer import Observer
+from sgdtool.training.observer import Observer, OnlyWarnings
 from sgdtool.training.search import FOLDS
 from sgdtool.tuning.folds import split_folds
 from sgdtool.tuning.race import WORTH_HAVING, Candidate, Race
@@ -68,7 +68,7 @@ def tune(
         _refine(race, space)
     race.finish()
     ranked = race.ranked()
-    model = train(Job(rows, ranked[0].settings, threads))
+    model = train(Job(rows, ranked[0].settings, threads, OnlyWarnings(observer.on_warning, observer.on_shortfall)))
     if held:
         evaluate_stored(model, held, ranking=False, on_warning=observer.on_warning)
     if not first.epochs and space.automatic:
