@@ -16,26 +16,35 @@ CHECKED = os.environ.get("SGDTOOL_CHECKED") == "1"
 WITH_WIDER = sysconfig.get_platform().endswith("x86_64") and not CHECKED
 BUILD = Path("build", "checked" if CHECKED else "release")
 # Nothing here lets the compiler reorder or fuse arithmetic, so the width of its vectors never changes a result.
-FLAGS = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-Wno-psabi"]
+FLAGS = ["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 AVX2 = ["avx2", "bmi", "bmi2", "popcnt"]
 # VBMI2 leaves out the first processors with AVX-512, which slow their clocks to run it.
 AVX512 = [*AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2"]
+WIDER = {"avx2": (32, AVX2), "avx512": (64, AVX512)}  # by folder: the bytes of a vector, and what it needs
 GAIN_BY_AVX512 = {f"{PACKAGE}.{name}" for name in ("plain", "dense", "losses", "survey")}
-MACROS = [
-    ("CYTHON_INLINE", "inline __attribute__((always_inline))"),
-    # For kernels/vectors.pxd: Cython cannot write a vector's literal or subscript.
-    ("OCTET", "float __attribute__((vector_size(32)))"),
-    ("OCTET_OF(...)", "((OCTET){__VA_ARGS__})"),
-    ("JOINED(low,high)", "((OCTET)(__int128 __attribute__((vector_size(32)))){low, high})"),
-    ("ELEMENT(vector,at)", "((vector)[at])"),
-]
+MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
 MACROS += [
     (name, "(" + " && ".join(f'__builtin_cpu_supports("{need}")' for need in needs) + ")" if WITH_WIDER else "0")
     for name, needs in (("CPU_HAS_AVX2", AVX2), ("CPU_HAS_AVX512", AVX512))
 ]
-SHUFFLE_IN_CLANG = ("SHUFFLED", "__builtin_shufflevector")
-SHUFFLE_IN_GCC = ("SHUFFLED(a,b,...)", "__builtin_shuffle(a, b, (int __attribute__((vector_size(32)))){__VA_ARGS__})")
 DIRECTIVES = {"boundscheck": CHECKED, "initializedcheck": CHECKED, "wraparound": False, "cdivision": True}
+
+
+def vector_macros(width: int, is_clang: bool) -> list[tuple[str, str]]:
+    """For kernels/vectors.pxd, with vectors of `width` bytes. Cython cannot write a vector's literal."""
+    size, count = f"__attribute__((vector_size({width})))", width // 4
+    shuffle = "__builtin_shufflevector(a, b, %s)" if is_clang else f"__builtin_shuffle(a, b, (int {size}){{%s}})"
+    evens = [four + place for four in range(0, count, 4) for place in (0, 2, count, count + 2)]
+    return [
+        ("VECTOR_BYTES", str(width)),
+        ("SPREAD(x)", f"((float {size}){{{', '.join(['x'] * count)}}})"),
+        (
+            "JOINED(fours)",
+            f"((float {size})(__int128 {size}){{{', '.join(f'fours[{at}]' for at in range(count // 4))}}})",
+        ),
+        ("EVENS(a,b)", shuffle % ", ".join(str(place) for place in evens)),
+        ("ODDS(a,b)", shuffle % ", ".join(str(place + 1) for place in evens)),
+    ]
 
 
 class BuildEachApart(build_ext):
@@ -43,18 +52,18 @@ class BuildEachApart(build_ext):
 
     def build_extension(self, extension: Extension) -> None:
         is_clang = b"clang" in subprocess.check_output([*self.compiler.compiler_so, "--version"])
-        extension.define_macros = [*extension.define_macros, SHUFFLE_IN_CLANG if is_clang else SHUFFLE_IN_GCC]
+        folder = extension.name.split(".")[-2]
+        extension.define_macros = MACROS + vector_macros(WIDER[folder][0] if folder in WIDER else 16, is_clang)
         apart = copy.copy(self)
         apart.build_temp = os.path.join(self.build_temp, extension.name)
         build_ext.build_extension(apart, extension)
 
 
-def widened(kernel: Extension, folder: str, needs: list[str], vector_bytes: int) -> Extension:
+def widened(kernel: Extension, folder: str) -> Extension:
     """The same C again, in a folder that `kernels/__init__.py` prefers where the processor allows."""
-    wide = copy.copy(kernel)
+    wide, (vector_bytes, needs) = copy.copy(kernel), WIDER[folder]
     wide.name = kernel.name.replace(PACKAGE, f"{PACKAGE}.{folder}")
     wide.extra_compile_args = [*FLAGS, *(f"-m{need}" for need in needs), f"-mprefer-vector-width={8 * vector_bytes}"]
-    wide.define_macros = [*MACROS, ("VECTOR_BYTES", str(vector_bytes))]
     return wide
 
 
@@ -65,7 +74,6 @@ extensions = [
         [str(source)],
         libraries=["m"],  # or else exp and log are bound to their oldest and slowest versions
         extra_compile_args=FLAGS,
-        define_macros=[*MACROS, ("VECTOR_BYTES", "16")],
     )
     for source in sources
 ]
@@ -77,8 +85,8 @@ extensions = cythonize(
 )
 if WITH_WIDER:
     kernels = [kernel for kernel in extensions if kernel.name not in (SHARED, f"{PACKAGE}.cpu")]
-    extensions += [widened(kernel, "avx2", AVX2, 32) for kernel in kernels]
-    extensions += [widened(kernel, "avx512", AVX512, 64) for kernel in kernels if kernel.name in GAIN_BY_AVX512]
+    extensions += [widened(kernel, "avx2") for kernel in kernels]
+    extensions += [widened(kernel, "avx512") for kernel in kernels if kernel.name in GAIN_BY_AVX512]
 
 setup(
     ext_modules=extensions,

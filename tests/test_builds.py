@@ -18,10 +18,14 @@ run()
 
 
 @pytest.mark.skipif(not wider_builds(), reason="this processor runs only one build")
-@pytest.mark.parametrize(("classes", "options"), [(2, []), (2, ["--l1", "1e-4"]), (11, [])])
+@pytest.mark.parametrize(
+    ("classes", "options"), [(2, []), (2, ["--scaled-lambda", "0"]), (2, ["--l1", "1e-4"]), (11, [])]
+)
 def test_every_build_writes_the_same_model(tmp_path, classes, options):
     rng = np.random.default_rng(0)
     with open(tmp_path / "data", "w") as data:
+        for _ in range(300):  # stretches in which every value is 1 are read in a way of their own
+            print(rng.integers(classes), *(f"{index}:1" for index in np.unique(rng.integers(0, 5000, 20))), file=data)
         for _ in range(1500):
             indices = np.r_[:75, 100 + np.unique(rng.integers(0, 5000, rng.integers(0, 40)))]
             pairs = (f"{index}:{rng.normal():{rng.choice(['.4f', '.9g', '.17g', 'e'])}}" for index in indices)

@@ -155,7 +155,9 @@ def plain_reading(line):
 
 
 @pytest.mark.parametrize("odd_share", [0, 0.002, 0.05, 0.5])
-@pytest.mark.parametrize("usual", [["1"], ["1", "7", "0"], ["0.1234567", "-12.5", "-.25", "1234567.12345678", "3."]])
+@pytest.mark.parametrize(
+    "usual", [["1"], ["1", "7", "0"], ["0.1234567", "-12.5", "-.25", "+4.5", "1234567.12345678", "3."]]
+)
 def test_long_runs_of_plain_pairs_with_odd_ones_among_them(usual, odd_share):
     rng = random.Random(4)
 

@@ -2,7 +2,7 @@ from sgdtool.kernels.dense cimport DenseBlock
 from sgdtool.kernels.learner cimport Learner
 from sgdtool.kernels.types cimport Double, Doubles, Floats, Size
 
-# Where each field starts in a group, which holds it for eight of a row's features.
+# Where each field starts in the scratch for eight of a row's features.
 cdef enum:
     X = 0
     STEP = 8  # η·x / eta0

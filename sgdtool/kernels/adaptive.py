@@ -1,7 +1,7 @@
 """SGD with a step size for each feature. `solvers/adaptive.py` states the maths.
 
-A row's features are taken in groups of eight. With one output a vector runs across a group, and with more it runs
-across the outputs of one feature.
+A row's features, which must all differ, are taken in groups of the four or eight that a vector holds. With one output
+a vector runs across a group, and with more it runs across the outputs of one feature.
 """
 
 from typing import Any
@@ -14,9 +14,19 @@ from cython.cimports.sgdtool.kernels.adaptive import CUT, GROUP, LAG, LAST, OLD_
 from cython.cimports.sgdtool.kernels.dense import DenseBlock
 from cython.cimports.sgdtool.kernels.learner import Learner
 from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, FloatPointer, Size, Sizes
-from cython.cimports.sgdtool.kernels.vectors import Half, Octet, element, joined, octet, shuffled
+from cython.cimports.sgdtool.kernels.vectors import (
+    FLOATS,
+    VECTOR_BYTES,
+    FloatVector,
+    Four,
+    IntVector,
+    evens,
+    joined,
+    odds,
+    spread,
+)
 
-KEPT = cython.declare(Float[16], [1] * 8 + [0] * 8)  # from 8 - n on, it keeps the first n of a group
+KEPT = cython.declare(cython.int[16], [-1] * 8 + [0] * 8)  # from 8 - n on, it keeps the first n of a group
 
 
 @cython.cclass
@@ -45,9 +55,9 @@ class AdaptiveLearner(Learner):
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def load(cells: FloatPointer) -> Octet:
-    vector = cython.declare(Octet)
-    memcpy(cython.address(vector), cells, 32)
+def load(cells: FloatPointer) -> FloatVector:
+    vector = cython.declare(FloatVector)
+    memcpy(cython.address(vector), cells, VECTOR_BYTES)
     return vector
 
 
@@ -55,27 +65,19 @@ def load(cells: FloatPointer) -> Octet:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def store(cells: FloatPointer, vector: Octet) -> cython.void:
-    memcpy(cells, cython.address(vector), 32)
+def store(cells: FloatPointer, vector: FloatVector) -> cython.void:
+    memcpy(cells, cython.address(vector), VECTOR_BYTES)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def spread(x: Float) -> Octet:
-    return octet(x, x, x, x, x, x, x, x)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def roots(vector: Octet) -> Octet:
+def roots(vector: FloatVector) -> FloatVector:
     cells = cython.declare(Float[8])
     store(cells, vector)
     at: Size
-    for at in range(8):
+    for at in range(FLOATS):
         cells[at] = sqrtf(cells[at])
     return load(cells)
 
@@ -84,11 +86,11 @@ def roots(vector: Octet) -> Octet:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def sizes(vector: Octet) -> Octet:
+def sizes(vector: FloatVector) -> FloatVector:
     cells = cython.declare(Float[8])
     store(cells, vector)
     at: Size
-    for at in range(8):
+    for at in range(FLOATS):
         cells[at] = fabsf(cells[at])
     return load(cells)
 
@@ -97,34 +99,33 @@ def sizes(vector: Octet) -> Octet:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def total(v: Octet) -> Float:
-    return ((element(v, 0) + element(v, 4)) + (element(v, 2) + element(v, 6))) + (
-        (element(v, 1) + element(v, 5)) + (element(v, 3) + element(v, 7))
-    )
+def total(one: FloatVector, other: FloatVector) -> Float:
+    """Of eight running sums, as `added` keeps them."""
+    cells = cython.declare(Float[16])
+    store(cells, one)
+    store(cells + FLOATS, other)
+    return ((cells[0] + cells[4]) + (cells[2] + cells[6])) + ((cells[1] + cells[5]) + (cells[3] + cells[7]))
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def evens(a: Octet, b: Octet) -> Octet:
-    return shuffled(a, b, 0, 2, 8, 10, 4, 6, 12, 14)
+def added(one: FloatVector, other: FloatVector, terms: FloatVector) -> tuple[FloatVector, FloatVector]:
+    """Vectors of four take turns, so that every build has eight running sums and rounds alike."""
+    if FLOATS == 4:
+        return other, one + terms
+    return one + terms, other
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def odds(a: Octet, b: Octet) -> Octet:
-    return shuffled(a, b, 1, 3, 9, 11, 5, 7, 13, 15)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def transposed(a: Octet, b: Octet, c: Octet, d: Octet) -> tuple[Octet, Octet, Octet, Octet]:
-    """Their first halves as one 4 by 4 matrix, and their second halves as another."""
+def transposed(
+    a: FloatVector, b: FloatVector, c: FloatVector, d: FloatVector
+) -> tuple[FloatVector, FloatVector, FloatVector, FloatVector]:
+    """Their first fours as one matrix, and so on."""
     a, b, c, d = evens(a, b), evens(c, d), odds(a, b), odds(c, d)
     return evens(a, b), evens(c, d), odds(a, b), odds(c, d)
 
@@ -133,20 +134,21 @@ def transposed(a: Octet, b: Octet, c: Octet, d: Octet) -> tuple[Octet, Octet, Oc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def load_halves(a: FloatPointer, b: FloatPointer) -> Octet:
-    low = cython.declare(Half)
-    high = cython.declare(Half)
-    memcpy(cython.address(low), a, 16)
-    memcpy(cython.address(high), b, 16)
-    return joined(low, high)
+def load_fours(states: cython.pointer[FloatPointer]) -> FloatVector:
+    """The first four cells of every fourth state."""
+    fours = cython.declare(Four[2])
+    at: Size
+    for at in range(FLOATS // 4):
+        memcpy(fours + at, states[4 * at], 16)
+    return joined(fours)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def store_half(cells: FloatPointer, vector: Octet, half: Size) -> cython.void:
-    memcpy(cells, cython.cast(FloatPointer, cython.address(vector)) + 4 * half, 16)
+def store_four(cells: FloatPointer, vector: FloatVector, which: Size) -> cython.void:
+    memcpy(cells, cython.cast(FloatPointer, cython.address(vector)) + 4 * which, 16)
 
 
 @cython.cfunc
@@ -173,7 +175,7 @@ def cell_of(self: AdaptiveLearner, at: Size) -> FloatPointer:
 @cython.exceptval(check=False)
 def size_group(
     self: AdaptiveLearner, first: Size, at: Size, last: Size, lanes: Size, penalised: Flag
-) -> tuple[Octet, Octet]:
+) -> tuple[FloatVector, FloatVector]:
     """Fill in the group of the row's features from `at` to `at + last`. Returns their η·x² / eta0, and their x·w.
 
     A short group is filled up with its last feature, at the value 0.
@@ -182,24 +184,22 @@ def size_group(
     states = cython.declare(FloatPointer[8])
     cells = cython.declare(Float[8])
     place: Size
-    for place in range(8):
+    for place in range(FLOATS):
         states[place] = state_of(self, first + min(place, last), lanes)
-    squares: Octet
-    times: Octet
-    weights: Octet
-    lags: Octet
+    squares: FloatVector
+    times: FloatVector
+    weights: FloatVector
+    lags: FloatVector
     squares, times, weights, lags = transposed(
-        load_halves(states[0], states[4]),
-        load_halves(states[1], states[5]),
-        load_halves(states[2], states[6]),
-        load_halves(states[3], states[7]),
+        load_fours(states), load_fours(states + 1), load_fours(states + 2), load_fours(states + 3)
     )
-    if first + 8 <= self.values.shape[0]:
+    if first + FLOATS <= self.values.shape[0]:
         store(cells, load(cython.address(self.values[first])))
     else:
-        for place in range(8):
+        for place in range(FLOATS):
             cells[place] = self.values[first + min(place, last)]
-    x: Octet = load(cells) * load(KEPT + 7 - last) * self.factor
+    kept: IntVector = cython.cast(IntVector, load(cython.cast(FloatPointer, KEPT) + 7 - last))
+    x: FloatVector = cython.cast(FloatVector, cython.cast(IntVector, load(cells)) & kept) * self.factor
     group: FloatPointer = cell_of(self, at)
     store(group + X, x)
     if lanes == 1:
@@ -207,22 +207,22 @@ def size_group(
         store(group + LAST, times)
         store(group + WEIGHT, weights)
         store(group + LAG, lags)
-    damping: Octet = roots(squares + spread(1))
+    damping: FloatVector = roots(squares + spread(1))
     if not penalised:
         store(group + STEP, x / damping)
         return x / damping * x, x * weights
-    multiples: Octet = spread(1)
+    multiples: FloatVector = spread(1)
     if self.penalties.shape[0]:
-        for place in range(8):
+        for place in range(FLOATS):
             cells[place] = self.penalties[self.slots[first + min(place, last)]]
         multiples = load(cells)
-    now: Octet = spread(self.seen + 1)
-    rates: Octet = spread(self.eta0 * self.penalty) * multiples
-    step: Octet = spread(1) / (damping + rates * now)
-    shrink: Octet = rates * (times - now) * step
-    since: Octet = times - spread(self.average_start + (self.l1 > 0))  # a row's own cut is owed too
+    now: FloatVector = spread(self.seen + 1)
+    rates: FloatVector = spread(self.eta0 * self.penalty) * multiples
+    step: FloatVector = spread(1) / (damping + rates * now)
+    shrink: FloatVector = rates * (times - now) * step
+    since: FloatVector = times - spread(self.average_start + (self.l1 > 0))  # a row's own cut is owed too
     since = (since + sizes(since)) * spread(0.5)
-    square: Octet = (since * spread(1 / 65536.0)) * (since * spread(1 / 65536.0))
+    square: FloatVector = (since * spread(1 / 65536.0)) * (since * spread(1 / 65536.0))
     store(group + OLD_MASS, since if self.plain_mean else square * square)  # as Learner.mass, at each one's last row
     store(group + STEP, step * x)
     store(group + SHRINK, shrink)
@@ -264,36 +264,46 @@ def cut_features(self: AdaptiveLearner, first: Size, count: Size, lanes: Size) -
 @cython.exceptval(check=False)
 def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, penalised: Flag) -> Float:
     """Set the judge's scores, and size the row's steps. Returns Σ η·x² / eta0."""
-    reach: Octet = spread(0)
-    sums: Octet = spread(0)
-    own_reach: Octet
-    terms: Octet
+    reach: FloatVector = spread(0)
+    other_reach: FloatVector = spread(0)
+    sums: FloatVector = spread(0)
+    other_sums: FloatVector = spread(0)
+    own_reach: FloatVector
+    terms: FloatVector
     at: Size = 0
     k: Size
-    while at + 8 < count:
-        own_reach, terms = size_group(self, first, at, 7, lanes, penalised)
-        reach, sums, at = reach + own_reach, sums + terms, at + 8
-    if count:
-        own_reach, terms = size_group(self, first, at, count - 1 - at, lanes, penalised)
-        reach, sums = reach + own_reach, sums + terms
+    while at < count:
+        if at + FLOATS < count:  # the same code, compiled again for a full group
+            own_reach, terms = size_group(self, first, at, FLOATS - 1, lanes, penalised)
+        else:
+            own_reach, terms = size_group(self, first, at, count - 1 - at, lanes, penalised)
+        reach, other_reach = added(reach, other_reach, own_reach)
+        sums, other_sums = added(sums, other_sums, terms)
+        at += FLOATS
     if penalised and self.l1:
         cut_features(self, first, count, lanes)
-        sums = spread(0)
-        for at in range(0, count if lanes == 1 else 0, 8):
-            sums += load(cell_of(self, at) + X) * load(cell_of(self, at) + WEIGHT)
+        sums = other_sums = spread(0)
+        for at in range((count + FLOATS - 1) // FLOATS if lanes == 1 else 0):
+            group: FloatPointer = cell_of(self, at * FLOATS)
+            sums, other_sums = added(sums, other_sums, load(group + X) * load(group + WEIGHT))
     if lanes == 1:
-        self.judge.scores[0] = self.bias[0] + total(sums)
-        return total(reach)
+        self.judge.scores[0] = self.bias[0] + total(sums, other_sums)
+        return total(reach, other_reach)
     for k in range(0, lanes, 8):
-        sums = spread(0)
+        sums = other_sums = spread(0)
         for at in range(count):
             cell: FloatPointer = cell_of(self, at)
             value: Float = (cell[X] + cell[X] * cell[SHRINK]) if penalised else cell[X]
-            sums += spread(value) * load(state_of(self, first + at, lanes) + 2 + k)
+            weights: FloatPointer = state_of(self, first + at, lanes) + 2 + k
+            sums += value * load(weights)
+            if FLOATS == 4:
+                other_sums += value * load(weights + 4)
         store(cython.address(self.pushes[k]), sums)
+        if FLOATS == 4:
+            store(cython.address(self.pushes[k + 4]), other_sums)
     for k in range(self.judge.outputs):
         self.judge.scores[k] = self.bias[k] + self.pushes[k]
-    return total(reach)
+    return total(reach, other_reach)
 
 
 @cython.cfunc
@@ -301,11 +311,17 @@ def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, pena
 @cython.nogil
 @cython.exceptval(check=False)
 def moved(
-    weights: Octet, lags: Octet, move: Octet, mass: Float, shrink: Octet, old_mass: Octet, penalised: Flag
-) -> tuple[Octet, Octet]:
+    weights: FloatVector,
+    lags: FloatVector,
+    move: FloatVector,
+    mass: Float,
+    shrink: FloatVector,
+    old_mass: FloatVector,
+    penalised: Flag,
+) -> tuple[FloatVector, FloatVector]:
     if not penalised:
         return weights + move, lags + mass * move
-    drift: Octet = shrink * weights
+    drift: FloatVector = shrink * weights
     return weights + (drift + move), lags + (old_mass * drift + mass * move)
 
 
@@ -318,22 +334,22 @@ def move_group(
 ) -> cython.void:
     """With one output: shrink and move the features of a group, and add `gain`·x² to each G."""
     group: FloatPointer = cell_of(self, at)
-    x: Octet = load(group + X)
-    weights: Octet
-    lags: Octet
-    move: Octet = load(group + STEP) * self.pushes[0]
+    x: FloatVector = load(group + X)
+    weights: FloatVector
+    lags: FloatVector
+    move: FloatVector = load(group + STEP) * self.pushes[0]
     weights, lags = moved(
         load(group + WEIGHT), load(group + LAG), move, mass, load(group + SHRINK), load(group + OLD_MASS), penalised
     )
-    times: Octet = spread(self.seen + 1) if penalised else load(group + LAST)
-    states = cython.declare(Octet[4])
+    times: FloatVector = spread(self.seen + 1) if penalised else load(group + LAST)
+    states = cython.declare(FloatVector[4])
     states[0], states[1], states[2], states[3] = transposed(load(group + SQUARES) + gain * x * x, times, weights, lags)
     targets = cython.declare(FloatPointer[8])
     place: Size
-    for place in range(8):
+    for place in range(FLOATS):
         targets[place] = state_of(self, first + at + min(place, last), 1)
-    for place in range(7, -1, -1):  # backwards, so that the last feature is written after its stand-ins
-        store_half(targets[place], states[place & 3], place >> 2)
+    for place in range(FLOATS - 1, -1, -1):  # backwards, so that the last feature is written after its stand-ins
+        store_four(targets[place], states[place & 3], place >> 2)
 
 
 @cython.cfunc
@@ -347,26 +363,27 @@ def move_features(
     mass: Float = self.mass(self.seen)
     at: Size = 0
     if lanes == 1:
-        while at + 8 < count:
-            move_group(self, first, at, 7, penalised, gain, mass)
-            at += 8
+        while at + FLOATS < count:
+            move_group(self, first, at, FLOATS - 1, penalised, gain, mass)
+            at += FLOATS
         if count:
             move_group(self, first, at, count - 1 - at, penalised, gain, mass)
         return
     pushes: FloatPointer = cython.address(self.pushes[0])
-    weights: Octet
-    lags: Octet
-    k: Size
+    weights: FloatVector
+    lags: FloatVector
+    part: Size
     for at in range(count):
         state: FloatPointer = state_of(self, first + at, lanes)
         cell: FloatPointer = cell_of(self, at)
         step: Float = cell[STEP]
-        shrink: Octet = spread(cell[SHRINK])
-        old_mass: Octet = spread(cell[OLD_MASS])
+        shrink: FloatVector = spread(cell[SHRINK])
+        old_mass: FloatVector = spread(cell[OLD_MASS])
         state[0] += gain * cell[X] * cell[X]
         if penalised:
             state[1] = self.seen + 1
-        for k in range(0, lanes, 8):
+        for part in range(lanes // FLOATS):
+            k: Size = part * FLOATS
             weights, lags = load(state + 2 + k), load(state + 2 + lanes + k)
             weights, lags = moved(weights, lags, step * load(pushes + k), mass, shrink, old_mass, penalised)
             store(state + 2 + k, weights)

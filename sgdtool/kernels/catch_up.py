@@ -12,7 +12,7 @@ from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, Floats, F
 def caught_up(solver: Any, of_weight: Float, of_lag: Float, ripple_rows: Float = 0) -> Any:
     """For each feature and output, these multiples of its weight and of its lag, added. The solver is not changed.
 
-    Under L1 it is 0 for a weight that is at 0, or that has been within `ripple_rows` and would be cut back in as many.
+    Under L1 the sum is 0 for a weight at 0, and for one that was there within `ripple_rows` and would be in as many.
     """
     recipe = solver.recipe
     table: FloatTable = solver.table

@@ -9,7 +9,7 @@ from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.sgdtool.kernels.dense import TERMS
 from cython.cimports.sgdtool.kernels.learner import Learner
 from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, FloatPointer, FloatTable, Size, prefetch
-from cython.cimports.sgdtool.kernels.vectors import VECTOR_BYTES, FloatVector
+from cython.cimports.sgdtool.kernels.vectors import FLOATS, VECTOR_BYTES, FloatVector
 
 
 @cython.cfunc
@@ -62,7 +62,7 @@ def add_terms(
     rest: Size
     i: Size
     k: Size
-    while at + VECTOR_BYTES // 4 <= width:
+    while at + FLOATS <= width:
         for i in range(count):
             memcpy(cython.address(piece), rows[i] + at, VECTOR_BYTES)
             prefetch(rows[i] + at + TERMS * width)  # in a matrix, the next pass needs this
@@ -73,7 +73,7 @@ def add_terms(
             for i in range(count):
                 piece += own[i] * pieces[i]
             memcpy(cython.address(sums[k, at]), cython.address(piece), VECTOR_BYTES)
-        at += VECTOR_BYTES // 4
+        at += FLOATS
     for rest in range(at, width):
         for k in range(sums.shape[0]):
             total: Float = sums[k, rest]
@@ -87,17 +87,17 @@ def add_terms(
 @cython.exceptval(check=False)
 def multiply(left: FloatTable, right: FloatTable, into: FloatTable) -> cython.void:
     rows = cython.declare(FloatPointer[TERMS])
-    whole: Size = right.shape[0] // TERMS * TERMS
-    first: Size
+    first: Size = 0
     i: Size
     memset(cython.address(into[0, 0]), 0, 4 * into.shape[0] * into.shape[1])
-    for first in range(0, whole, 8):
+    while first + TERMS <= right.shape[0]:
         for i in range(TERMS):
             rows[i] = cython.address(right[first + i, 0])
         add_terms(into, left, first, rows, TERMS)
-    for first in range(whole, right.shape[0]):
-        rows[0] = cython.address(right[first, 0])
-        add_terms(into, left, first, rows, 1)
+        first += TERMS
+    for i in range(first, right.shape[0]):
+        rows[0] = cython.address(right[i, 0])
+        add_terms(into, left, i, rows, 1)
 
 
 @cython.cclass

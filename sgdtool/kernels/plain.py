@@ -1,10 +1,11 @@
 """The plainly written pairs in a stretch of text, converted several at a time with vector instructions.
 
-A pair is plain if its index has up to 8 digits, and its value is a decimal with no exponent: up to 16 bytes, of which
-up to 7 stand before the point. All the colons are found first (as in Langdale and Lemire, "Parsing gigabytes of JSON
-per second", 2019), so no pair waits for the one before it. Each then takes one 64-bit element of a vector.
+All the colons are found first (as in Langdale and Lemire, "Parsing gigabytes of JSON per second", 2019), so no pair
+waits for the one before it. Each then takes one 64-bit element of a vector. Up to 8 digits are read before the colon.
+After it come up to 16 bytes of a decimal, with up to 7 of sign and digits before the point.
 
-This knows nothing of lines, labels or comments. `parse.py` decides which of these pairs count.
+This knows nothing of lines, labels or comments. `parse.py` decides which of these pairs count, and reads on where a
+number goes further, as by an exponent.
 """
 
 import cython
@@ -107,7 +108,7 @@ def find_colons(pairs: Pairs, text: BytePointer, at: Size, size: Size) -> cython
         word |= word << 7
         word |= word << 14
         pairs.colon_bits[block] = (word | word << 28) >> 56
-    if pairs.count < 4.7 * 64:  # the same loop, compiled again for stretches like the last that have long pairs
+    if pairs.count < 4.7 * (STRETCH >> 6):  # going by the last stretch, a block will seldom have over five colons
         list_colons(pairs, at, blocks, 5)
     else:
         list_colons(pairs, at, blocks, 8)
@@ -219,7 +220,7 @@ def number(digits: WordVector) -> WordVector:
     fours: IntVector = cython.cast(IntVector, twos)
     fours = fours * JOIN_TWOS >> 16
     whole: WordVector = cython.cast(WordVector, fours)
-    return (cython.cast(WordVector, fours * 10_000) & 0x7FFFFFFF) + (whole >> 32)
+    return (cython.cast(WordVector, fours * 10_000) & 0x7FFFFFFF) + (whole >> 32)  # a wider literal is no C int
 
 
 @cython.cfunc
@@ -249,7 +250,8 @@ def find_digits(pairs: Pairs, pair: Size) -> cython.void:
     head_text: WordVector = vector_at(pairs.heads + pair)
     tail_text: WordVector = vector_at(pairs.tails + pair)
     minus: WordVector = bytes_equal(head_text, ord("-")) & 0xFF
-    head: WordVector = digits_of(head_text) & ~minus  # the sign becomes a leading 0
+    sign: WordVector = minus | bytes_equal(head_text, ord("+")) & 0xFF
+    head: WordVector = digits_of(head_text) & ~sign  # the sign becomes a leading 0
     tail: WordVector = digits_of(tail_text)
     others: WordVector = non_digits(head)
     whole: WordVector = before(others)
@@ -262,7 +264,7 @@ def find_digits(pairs: Pairs, pair: Size) -> cython.void:
     put(pairs.heads + pair, (head & whole) << 8 | (head & in_head & ~whole_and_point))  # moved up over the point
     put(pairs.tails + pair, tail & in_tail)
     put(pairs.units + pair, whole + 1 | minus << 63)  # 1, written as the digits are, and the sign
-    put(pairs.starts + pair, is_zero(in_head & ~others & ~minus) | is_zero(others))
+    put(pairs.starts + pair, is_zero(in_head & ~others & ~sign) | is_zero(others))
     put(pairs.ends + pair, (in_head & ONES) + (in_tail & ONES))
     tail_space: WordVector = bytes_equal(tail_text, ord(" ")) & through(tail_stops) & is_zero(stops)
     put(pairs.spaced + pair, bytes_equal(head_text, ord(" ")) & through(stops) | tail_space)

@@ -5,6 +5,7 @@
 cdef extern from * nogil:
     enum:
         VECTOR_BYTES
+        FLOATS "(VECTOR_BYTES / 4)"
 
     ctypedef unsigned char ByteVector "unsigned char __attribute__((vector_size(VECTOR_BYTES)))"
     ctypedef unsigned short ShortVector "unsigned short __attribute__((vector_size(VECTOR_BYTES)))"
@@ -13,10 +14,9 @@ cdef extern from * nogil:
     ctypedef float FloatVector "float __attribute__((vector_size(VECTOR_BYTES)))"
     ctypedef double DoubleVector "double __attribute__((vector_size(VECTOR_BYTES)))"
 
-    # Eight floats in every build, so that sums round alike in all.
-    ctypedef float Octet "OCTET"
-    ctypedef unsigned long long Half "__int128"
-    Octet octet "OCTET_OF" (float, float, float, float, float, float, float, float)
-    Octet joined "JOINED" (Half, Half)
-    Octet shuffled "SHUFFLED" (Octet, Octet, int, int, int, int, int, int, int, int)  # 8 is the second's first
-    float element "ELEMENT" (Octet, int)
+    ctypedef unsigned long long Four "__int128"  # the bits of four floats
+
+    FloatVector spread "SPREAD" (float)
+    FloatVector joined "JOINED" (Four*)
+    FloatVector evens "EVENS" (FloatVector, FloatVector)  # within each four: two elements of one, then two of the other
+    FloatVector odds "ODDS" (FloatVector, FloatVector)
