@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from sgdtool.estimators import Classifier as Classifier
     from sgdtool.estimators import Regressor as Regressor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Model", "SgdtoolError", "UsageError", "evaluate", "load", "read_svmlight", "train"]
 
 

@@ -64,9 +64,12 @@ class Learner:
                 prefetch(cython.address(self.values[entry]))
         if self.wide:
             row = self.picks[place + 3]
-            for entry in range(self.starts[row], self.starts[row + 1]):
+            end: Size = min(
+                self.starts[row + 1], self.starts[row] + 256
+            )  # more would leave the cache before their turn
+            for entry in range(self.starts[row], end):
                 prefetch(table + stride * self.slots[entry])
-            for entry in range(self.starts[row], self.starts[row + 1] if stride > 16 else 0):
+            for entry in range(self.starts[row], end if stride > 16 else 0):
                 state: cython.p_char = table + stride * self.slots[entry]
                 for line in range(64, min(stride, 512), 64):
                     prefetch(state + line)

@@ -5,9 +5,19 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.sgdtool.kernels.learner import Learner
-from cython.cimports.sgdtool.kernels.types import Double, DoublePointer, Doubles, DoubleTable, Float, Size, Sizes
+from cython.cimports.sgdtool.kernels.types import (
+    Double,
+    DoublePointer,
+    Doubles,
+    DoubleTable,
+    Float,
+    Size,
+    Sizes,
+    unlikely,
+)
 
 IDENTITY = np.array([1.0, 0, 0, 1, 0, 0])
+UNMOVED = cython.declare(Double[6], IDENTITY.tolist())
 
 
 @cython.final
@@ -18,13 +28,14 @@ class MomentumLearner(Learner):
     momentum: Double
     velocity: Doubles  # of the bias
     maps: DoubleTable  # for each era: w from (w, v), v from (w, v), and the growth of the sum from (w, v)
-    leads_to: Sizes  # the era at whose start each map ends
+    leads_to: Sizes  # the era at whose start each map ends; for the present era, itself
     era = cython.declare(Size, visibility="readonly")
 
     def __init__(self, solver: Any, rows: Any, picks: Sizes, factor: Float) -> None:
         super().__init__(solver, rows, picks, factor)
         self.table, self.width, self.momentum = solver.table, solver.width, solver.recipe.momentum
         self.velocity, self.maps, self.leads_to, self.era = solver.velocity, solver.maps, solver.leads_to, solver.era
+        self.leads_to[self.era] = self.era
 
     def run(self) -> None:
         with cython.nogil:
@@ -58,17 +69,21 @@ def catch_up(self: MomentumLearner, slot: Size, outputs: Size) -> cython.void:
     """Bring a feature into the present era, and halve the path for those that follow (Tarjan and van Leeuwen)."""
     era: Size = cython.cast(Size, self.table[slot, 3 * outputs])
     k: Size
-    while era != self.era:
+    while unlikely(self.leads_to[era] != self.era):
         own: DoublePointer = cython.address(self.maps[era, 0])
-        if self.leads_to[era] != self.era:
-            following: DoublePointer = cython.address(self.maps[self.leads_to[era], 0])
-            advance(own, 2, following)
-            advance(own + 1, 2, following)
-            self.leads_to[era] = self.leads_to[self.leads_to[era]]
+        following: DoublePointer = cython.address(self.maps[self.leads_to[era], 0])
+        advance(own, 2, following)
+        advance(own + 1, 2, following)
+        self.leads_to[era] = self.leads_to[self.leads_to[era]]
         for k in range(outputs):
             advance(cython.address(self.table[slot, k]), outputs, own)
         era = self.leads_to[era]
-        self.table[slot, 3 * outputs] = era
+    # Half the features are already in the present era. A map that does nothing is cheaper than a branch on that.
+    last_maps = cython.declare(DoublePointer[2])
+    last_maps[0], last_maps[1] = cython.address(self.maps[era, 0]), UNMOVED
+    for k in range(outputs):
+        advance(cython.address(self.table[slot, k]), outputs, last_maps[era == self.era])
+    self.table[slot, 3 * outputs] = self.era
 
 
 @cython.cfunc
@@ -80,13 +95,14 @@ def end_era(self: MomentumLearner, restart: cython.bint) -> cython.void:
     at: Size
     self.leads_to[self.era] = self.era + 1
     self.era += 1
-    if restart or self.era == self.maps.shape[0]:
+    self.leads_to[self.era] = self.era
+    if restart or self.era == self.maps.shape[0] - 1:
         for at in range(self.width):
             catch_up(self, at, outputs)
             self.table[at, 3 * outputs] = 0
-        self.era = 0
+        self.era = self.leads_to[0] = 0
     for at in range(6):
-        self.maps[self.era, at] = at == 0 or at == 3
+        self.maps[self.era, at] = UNMOVED[at]
 
 
 @cython.cfunc

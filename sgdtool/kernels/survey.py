@@ -59,8 +59,23 @@ def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
                     row_marks[row] = slot_marks[slots[entry]] = 1
     offset = units.dense[np.abs(units.centres[units.dense] * units.factors[units.dense]) > limit]
     if len(offset):
-        far_slots[offset] |= np.bincount(rows.indices, minlength=len(far_slots))[offset] < len(rows)
+        far_slots[offset] |= slot_counts(rows, np.arange(len(rows)), len(far_slots))[offset] < len(rows)
     return np.flatnonzero(far_rows), np.flatnonzero(far_slots)
+
+
+def slot_counts(rows: Any, picks: Sizes, width: Size) -> Any:
+    """How many of the rows `picks` hold each slot."""
+    starts: Sizes = rows.starts
+    slots: Slots = rows.indices
+    result = np.full(width, 0, np.int64)
+    counts: Sizes = result
+    at: Size
+    entry: Size
+    with cython.nogil:
+        for at in range(picks.shape[0]):
+            for entry in range(starts[picks[at]], starts[picks[at] + 1]):
+                counts[slots[entry]] += 1
+    return result
 
 
 def moments(rows: Any, wanted: Any, centres: Doubles, width: Size) -> Any:

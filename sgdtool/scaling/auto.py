@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows, leading
-from sgdtool.kernels.survey import find_far, moments, size_range, typical_sizes
+from sgdtool.kernels.survey import find_far, moments, size_range, slot_counts, typical_sizes
 from sgdtool.scaling.units import Units, reciprocals
 
 SAMPLE_ENTRIES = 200_000
@@ -94,9 +94,8 @@ class AutoUnits(Units):
 
     def _open(self, rows: Rows, picks: Array) -> Array:
         """Decide on a sample which features are dense, and whether the rest share a unit. Returns those not in it."""
-        sample = rows.picked(picks)
-        counts = np.bincount(sample.indices, minlength=self.width)
-        dense = _dense_features(counts / len(sample))
+        counts = slot_counts(rows, picks, self.width)
+        dense = _dense_features(counts / len(picks))
         pooled = np.flatnonzero(counts) if self.one_factor else np.setdiff1d(np.flatnonzero(counts), dense, True)
         if len(pooled):
             sizes, weights = self._sizes(rows, picks, pooled), counts[pooled]
