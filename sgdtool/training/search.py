@@ -119,7 +119,7 @@ class Trials:
         fitter: Callable[[Array, int], Fit] | None = None,
     ) -> None:
         """`fitter` makes the way to fit some rows in so many epochs, if that is not the problem's own solver."""
-        self._fitter = fitter or self.stepwise_fit
+        self._fitter = fitter  # not `or self.stepwise_fit`, a cycle that would keep the rows in memory
         self._problem, self._rows, self._bases, self._threads = problem, rows, bases, threads
         self._settings = problem.settings
         self._steepest = rounded(problem.steepest_step(rows))
@@ -173,13 +173,15 @@ class Trials:
     def training_cost(self, epochs: int) -> Callable[[Choice], float]:
         """The objective itself, for a penalty that is fixed."""
         every = np.arange(len(self._rows))
-        fit = self._fitter(every, epochs)
+        fit = self.stepwise_fit(every, epochs)
         return lambda choice: self._fit_and_measure(choice, fit, every, with_penalty=True)
 
     def held_out_loss(self, folds: int, epochs: int) -> Callable[[Choice], float]:
         """Cross-validation on the first `folds` of five."""
         held = fold_picks(self._settings, self._rows, folds)
-        fits = [self._fitter(np.delete(np.arange(len(self._rows)), picks), epochs) for picks in held]
+        fits = [
+            (self._fitter or self.stepwise_fit)(np.delete(np.arange(len(self._rows)), picks), epochs) for picks in held
+        ]
 
         def measure(choice: Choice) -> float:
             same_prior = replace(choice, penalty=choice.penalty * FOLDS / (FOLDS - 1))
