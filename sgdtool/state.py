@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-State = dict[str, NDArray[Any]]
+State = dict[str, np.ndarray[Any, np.dtype[Any]]]
 
 
 def state_of(holder: object, names: Iterable[str]) -> State:

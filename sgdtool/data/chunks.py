@@ -30,7 +30,8 @@ class Buffers:
     def reserve(self, capacity: int) -> None:
         if capacity > self.capacity:
             self.capacity = capacity
-            self.text = self.text + bytes(capacity + 1 + PADDING - len(self.text))
+            old, self.text = self.text, bytearray(capacity + 1 + PADDING)
+            self.text[: len(old)] = old
             most_rows = capacity // 2 + 1
             self.rows = Rows.room_for(most_rows, capacity // 4 + SPARE_ENTRIES, np.uint64)
             self.lines, self.notes = np.empty(most_rows, np.int64), np.empty((5, most_rows), np.int64)
@@ -43,13 +44,13 @@ class Chunk:
     size: int  # bytes of whole lines
     consumed: int  # bytes of the source as stored, for the progress bar
     first_line: int | None  # if it is the first of its source
-    closes: Prefix | None  # all of the source, if it is the last
+    closes: Prefix | None  # all of the source, if it is the last and that was hashed
     overlong: bool  # it is the start of a line past the limit, and nothing follows
 
 
-def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int) -> Iterator[Chunk]:
+def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int, hashed: bool) -> Iterator[Chunk]:
     """One chunk for each buffer drawn from `ring`, of 1 / `shrink` the usual size."""
-    with unpacked(source, eager) as stream:
+    with unpacked(source, eager, hashed or bool(source.skip)) as stream:
         first_line: int | None
         first_line, in_mid_line = _skip(source, stream)
         rest, ended, reached = bytearray(), False, 0
@@ -86,7 +87,13 @@ def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int
                 )
             if own:
                 yield Chunk(
-                    source, buffers, size, reached - before, first_line, stream.prefix if ended else None, overlong
+                    source,
+                    buffers,
+                    size,
+                    reached - before,
+                    first_line,
+                    stream.prefix if ended and hashed else None,
+                    overlong,
                 )
             first_line, in_mid_line, ended, turn = None, False, ended or overlong, turn + 1
 

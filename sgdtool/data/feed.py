@@ -9,7 +9,7 @@ import numpy as np
 
 from sgdtool.data.order import MOST_REPLAYS, Census, Strata, differs, top_up
 from sgdtool.data.parallel import made_ahead
-from sgdtool.data.rows import Array, Rows
+from sgdtool.data.rows import Array, Random, Rows
 from sgdtool.data.spill import Spill
 from sgdtool.data.windows import Window
 
@@ -25,7 +25,7 @@ class Feed:
     """
 
     def __init__(
-        self, windows: Iterator[Window], count: Callable[[Rows], None], rng: np.random.Generator | None, room: float
+        self, windows: Iterator[Window], count: Callable[[Rows], None], rng: "Random | None", room: float
     ) -> None:
         self.sorted_from: int | None = None  # the row from which the input had to be shuffled on disk
         self.misled = False  # were the rows before that unlike the whole?
@@ -98,7 +98,7 @@ class Feed:
         return made_ahead(self._spill.replay(self._rng and self._rng.spawn(1)[0], first), 1)
 
     def _mended(
-        self, unread: Iterable[Window], strata: Strata, earlier: Census, rng: np.random.Generator, can_reread: bool
+        self, unread: Iterable[Window], strata: Strata, earlier: Census, rng: Random, can_reread: bool
     ) -> Iterator[Window]:
         """The rest of the input, shuffled on disk, and made to look like the whole with first rows and weights."""
         self.sorted_from = earlier.total()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sgdtool.data.rows import Array, Rows
+from sgdtool.data.rows import Array, Random, Rows
 
 TARGET_BANDS = 8  # a regression's targets are grouped by quantile
 TOLERANCE = 0.02  # a shift that costs a constant predictor less than this share of its log loss is let be
@@ -48,7 +48,7 @@ def differs(part: Census, whole: Census) -> bool:
     return bool(divergence > chance + TOLERANCE * -(other @ np.log(other)))
 
 
-def top_up(sample: Rows, strata: Strata, rest: Census, whole: Census, rng: np.random.Generator) -> Array:
+def top_up(sample: Rows, strata: Strata, rest: Census, whole: Census, rng: Random) -> Array:
     """Picks from `sample` that bring the shares of `rest` as near to those of `whole` as they can."""
     ahead = max(count / whole[stratum] for stratum, count in rest.items())
     held = strata.census(sample.labels)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from queue import Empty, Queue, SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sgdtool.errors import UsageError
 
@@ -51,17 +51,23 @@ def map_ahead(
                 del outcome  # its error holds this frame, and the cycle would hold the items
                 return
 
-    for _ in range(threads):
-        threading.Thread(target=serve, daemon=True).start()
-    try:
-        while not isinstance(result := pending.get().get(), StopIteration):
-            if isinstance(result, BaseException):
-                raise result
-            yield result
-    finally:
-        over.set()
-        with suppress(Empty):
-            pending.get_nowait()  # frees a thread that waits for room
+    def results() -> Generator[Any, None, None]:
+        try:
+            for _ in range(threads):
+                threading.Thread(target=serve, daemon=True).start()
+            yield None
+            while not isinstance(result := pending.get().get(), StopIteration):
+                if isinstance(result, BaseException):
+                    raise result
+                yield result
+        finally:
+            over.set()
+            with suppress(Empty):
+                pending.get_nowait()  # frees a thread that waits for room
+
+    started = results()
+    next(started)  # the work begins now, and stops when this is closed or dropped
+    return started
 
 
 def made_ahead(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]:

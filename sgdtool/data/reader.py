@@ -40,7 +40,7 @@ class Reading:
     shrink: int = 1  # blocks are this many times smaller than usual
     skip_bad_lines: int = 0  # how many to put up with
     on_bytes: Callable[[int], object] = ignore
-    on_source: Callable[[Prefix], object] = ignore  # when one has been read to its end
+    on_source: Callable[[Prefix], object] | None = None  # when one has been read to its end
     on_warning: Callable[[str], object] = ignore
 
 
@@ -102,7 +102,9 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
     threads = reading.threads or default_threads()
     ahead = 2 * threads + 1
     ring = cycle([Buffers() for _ in range(ahead + 1)])
-    chunks = chain.from_iterable(cut_chunks(source, ring, reading.eager, reading.shrink) for source in sources)
+    chunks = chain.from_iterable(
+        cut_chunks(source, ring, reading.eager, reading.shrink, bool(reading.on_source)) for source in sources
+    )
     rows_left, next_line = reading.max_rows, 1
     skipped, shown = 0, []
     with closing(map_ahead(lambda chunk: _parse(chunk, reading, then), chunks, threads, ahead)) as blocks:
@@ -126,7 +128,7 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
                 yield block
             if rows_left == 0:
                 break
-            if block.chunk.closes:
+            if reading.on_source and block.chunk.closes:
                 reading.on_source(block.chunk.closes)
     if skipped:
         reading.on_warning("\n  ".join([f"skipped {skipped:,} bad line{'s' * (skipped > 1)}, starting with", *shown]))

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
 from sgdtool.kernels.gather import pick_entries, pick_rows
 
-Array = NDArray[Any]
+Array = np.ndarray[Any, np.dtype[Any]]
+Random: TypeAlias = "np.random.Generator"  # quoted, so that numpy.random is imported only when it is used
 NO_QUERY = 2**64 - 1
 
 
@@ -29,7 +29,7 @@ class Rows:
     queries: Array | None = None  # only as they come from the parser, and only if asked for
 
     @classmethod
-    def room_for(cls, rows: int, entries: int, index_type: DTypeLike = np.uint32) -> Self:
+    def room_for(cls, rows: int, entries: int, index_type: type[np.unsignedinteger[Any]] = np.uint32) -> Self:
         """Unfilled buffers. Pages that are never written take no memory."""
         starts = np.empty(rows + 1, np.int64)
         starts[0] = 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdtool.data.rows import Array, Rows
+from sgdtool.data.rows import Array, Random, Rows
 from sgdtool.data.shelf import Shelf
 from sgdtool.data.windows import LARGE, Window
 
@@ -49,7 +49,7 @@ class Spill:
         self.windows.append(pieces)
         self._width = max(self._width, window.width)
 
-    def replay(self, rng: np.random.Generator | None, first: int = 0) -> Iterator[Window]:
+    def replay(self, rng: "Random | None", first: int = 0) -> Iterator[Window]:
         """The stored windows from `first` on: in order, or with `rng` dealt out so that each is like the whole."""
         windows = self.windows[first:]
         pieces = [piece for window in windows for piece in window]

@@ -18,23 +18,23 @@ SCAN_BYTES = 1 << 18
 
 
 @contextmanager
-def unpacked(source: Source, eager: bool = False) -> Iterator["Unpacked"]:
-    """With `eager`, a read from a pipe gives what has arrived, and waits for no more."""
+def unpacked(source: Source, eager: bool = False, hashed: bool = True) -> Iterator["Unpacked"]:
+    """With `eager`, a read from a pipe gives what has arrived, and waits for no more. `hashed` allows `prefix`."""
     with failing_as(f"cannot read {source.name}"), source.open() as stored:
         if (source.span or source.stride) and os.fstat(stored.fileno()).st_size != source.size:
             raise SgdtoolError(f"{source.name} is not the size that the client saw; it changed, or is another copy")
         if source.span:
             start, end = map(source.line_start, source.span)
             stored.seek(start)
-            yield Unpacked(replace(source, stop=end - start), stored, stored, eager)
+            yield Unpacked(replace(source, stop=end - start), stored, stored, eager, hashed)
         else:
             with xopen(stored, "rb", threads=0) as stream:
-                yield Unpacked(source, stored, stream, eager)
+                yield Unpacked(source, stored, stream, eager, hashed)
 
 
 class Unpacked:
-    def __init__(self, source: Source, stored: BinaryIO, stream: BinaryIO, eager: bool) -> None:
-        self.packed = stream is not stored
+    def __init__(self, source: Source, stored: BinaryIO, stream: BinaryIO, eager: bool, hashed: bool) -> None:
+        self.packed, self.hashed = stream is not stored, hashed
         self.length = 0
         self._source, self._stored, self._hash, self._head_hash = source, stored, xxh3_64(), xxh3_64()
         self._stream, self._eager = cast(BufferedIOBase, stream), eager and source.size is None
@@ -42,6 +42,7 @@ class Unpacked:
     @property
     def prefix(self) -> Prefix:
         """What has been read so far."""
+        assert self.hashed
         return Prefix(self.length, self._hash.intdigest(), self._head_hash.intdigest())
 
     @property
@@ -67,8 +68,9 @@ class Unpacked:
             raise SgdtoolError(f"{self._source.name}: the archive is cut short or damaged ({error})") from error
         if not count and self.packed and self._stored.read(1):
             raise SgdtoolError(f"{self._source.name}: the archive is damaged: part of it cannot be unpacked")
-        self._hash.update(into[:count])
-        self._head_hash.update(into[: max(min(count, HEAD_BYTES - self.length), 0)])
+        if self.hashed:
+            self._hash.update(into[:count])
+            self._head_hash.update(into[: max(min(count, HEAD_BYTES - self.length), 0)])
         self.length += count
         return count
 

@@ -9,6 +9,7 @@ from cython.cimports.sgdtool.kernels.types import (
     Double,
     Doubles,
     DoubleTable,
+    Flag,
     Float,
     FloatPointer,
     Floats,
@@ -26,6 +27,8 @@ def score_rows(starts: Sizes, slots: Slots, values: Floats, weights: FloatTable,
     result = np.empty((starts.shape[0] - 1, outputs))
     scores: DoubleTable = result
     last_entry: Size = slots.shape[0] - 1
+    column: Floats = np.asarray(weights).reshape(-1)
+    wide: Flag = weights.shape[0] > 1 << 17
     row: Size
     entry: Size
     k: Size
@@ -34,8 +37,9 @@ def score_rows(starts: Sizes, slots: Slots, values: Floats, weights: FloatTable,
             if outputs == 1:
                 total: Double = bias[0]
                 for entry in range(starts[row], starts[row + 1]):
-                    prefetch(cython.address(weights[slots[min(entry + LOOKAHEAD, last_entry)], 0]))
-                    total += cython.cast(Double, values[entry]) * weights[slots[entry], 0]
+                    if wide:
+                        prefetch(cython.address(column[slots[min(entry + LOOKAHEAD, last_entry)]]))
+                    total += cython.cast(Double, values[entry]) * column[slots[entry]]
                 scores[row, 0] = total
             else:
                 for k in range(outputs):

@@ -165,8 +165,8 @@ class Learning:
         pivot = np.average(scores, axis=0, weights=curvatures)
         now, bolder = (problem.loss.assess(pivot + k * (scores - pivot), targets)[0] for k in (1, BOLDER))
         gains = (now - bolder) * row_weights
-        price = (BOLDER**2 - 1) * problem.penalty_term(weights, bias, self.choice.penalty)
-        return bool(gains.mean() - price > gains.std() / np.sqrt(len(gains)))
+        sure = gains.mean() - gains.std() / np.sqrt(len(gains))
+        return bool(sure > 0 and sure > (BOLDER**2 - 1) * problem.penalty_term(weights, bias, self.choice.penalty))
 
     def _diverged(self) -> DivergedError:
         settings = self.problem.settings

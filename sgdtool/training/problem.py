@@ -18,10 +18,6 @@ from sgdtool.settings import Settings
 from sgdtool.solvers.adaptive import AdaptiveSolver
 from sgdtool.solvers.base import Recipe, Solver
 from sgdtool.solvers.dense import MOST_DECORRELATED, NO_BASIS, Basis, principal_bases
-from sgdtool.solvers.ftrl import FtrlSolver
-from sgdtool.solvers.momentum import MomentumSolver
-from sgdtool.solvers.passive import PassiveSolver
-from sgdtool.solvers.uniform import UniformSolver
 from sgdtool.tasks import Task
 from sgdtool.training.traits import Traits
 
@@ -51,6 +47,17 @@ def units_for(settings: Settings) -> Units:
     if settings.scale in ("none", "unit"):
         return Units(unit_rows=settings.scale == "unit")
     return WhiteUnits() if settings.scale == "whiten" else NamedUnits(settings.scale, free_bias)
+
+
+def _rarer_solver(algorithm: str, recipe: Recipe, start: Array) -> Solver:
+    """A default run starts sooner for not importing these."""
+    from sgdtool.solvers import ftrl, momentum, passive, uniform
+
+    if algorithm == "ftrl":
+        return ftrl.FtrlSolver(recipe, start)
+    if algorithm in ("pa", "arow"):
+        return passive.PassiveSolver(recipe, start, arow=algorithm == "arow")
+    return (momentum.MomentumSolver if recipe.momentum else uniform.UniformSolver)(recipe, start)
 
 
 @dataclass
@@ -102,16 +109,12 @@ class Problem:
 
     def solver(self, choice: Choice, adaptive: bool = False) -> Solver:
         """That of the settings, or else the `adaptive` one."""
-        recipe, algorithm = self.recipe(choice), self.settings.algorithm
+        recipe = self.recipe(choice)
         solver: Solver
         if adaptive or recipe.schedule == "adaptive":
             solver = AdaptiveSolver(recipe, self.start, choice.basis)
-        elif algorithm == "ftrl":
-            solver = FtrlSolver(recipe, self.start)
-        elif algorithm in ("pa", "arow"):
-            solver = PassiveSolver(recipe, self.start, arow=algorithm == "arow")
         else:
-            solver = (MomentumSolver if recipe.momentum else UniformSolver)(recipe, self.start)
+            solver = _rarer_solver(self.settings.algorithm, recipe, self.start)
         self.fit_to_units(solver)
         return solver
 
