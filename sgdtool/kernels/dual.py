@@ -95,7 +95,9 @@ class DualSweeper:
                 other: Size = at + cython.cast(Size, (self.random >> 32) * (count - at) >> 32)
                 order[at], order[other] = order[other], order[at]
             for at in range(count):
-                ask_for(self, order[min(at + 3, count - 1)])
+                ask_for(self, order[min(at + 5, count - 1)])
+                if self.uncut.shape[0] > 1 << 16:
+                    ask_for_weights(self, order[min(at + 2, count - 1)])
                 row: Size = order[at]
                 share: Double = weights[row] / self.total_weight
                 if self.cuts.shape[0]:  # one step, compiled with and without L1
@@ -127,6 +129,18 @@ def ask_for(self: DualSweeper, row: Size) -> cython.void:
         prefetch(cython.address(self.values[at]))
     for at in range(0, self.dense.shape[1], 16):
         prefetch(cython.address(self.dense[row, at]))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def ask_for_weights(self: DualSweeper, row: Size) -> cython.void:
+    at: Size
+    for at in range(self.starts[row], min(self.starts[row + 1], self.starts[row] + 256)):
+        place: Size = self.dense.shape[1] + self.slots[at]
+        prefetch(cython.address(self.uncut[place]))
+        prefetch(cython.address(self.inverses[place]))
 
 
 @cython.cfunc
