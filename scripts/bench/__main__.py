@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import batch
+import builds
 import cluster
 import headline
 import paths
@@ -14,6 +15,7 @@ import stream
 
 TABLES = {
     "headline": headline.run,
+    "builds": builds.run,
     "paths": paths.run,
     "spellings": paths.run_spellings,
     "exact": batch.run_exact,

@@ -289,20 +289,17 @@ def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, pena
     if lanes == 1:
         self.judge.scores[0] = self.bias[0] + total(sums, other_sums)
         return total(reach, other_reach)
-    for k in range(0, lanes, 8):
-        sums = other_sums = spread(0)
-        for at in range(count):
-            cell: FloatPointer = cell_of(self, at)
-            value: Float = (cell[X] + cell[X] * cell[SHRINK]) if penalised else cell[X]
-            weights: FloatPointer = state_of(self, first + at, lanes) + 2 + k
-            sums += value * load(weights)
-            if FLOATS == 4:
-                other_sums += value * load(weights + 4)
-        store(cython.address(self.pushes[k]), sums)
-        if FLOATS == 4:
-            store(cython.address(self.pushes[k + 4]), other_sums)
+    scores: FloatPointer = cython.address(self.pushes[0])
+    for k in range(lanes // FLOATS):
+        store(scores + k * FLOATS, spread(0))
+    for at in range(count):
+        cell: FloatPointer = cell_of(self, at)
+        value: Float = (cell[X] + cell[X] * cell[SHRINK]) if penalised else cell[X]
+        weights: FloatPointer = state_of(self, first + at, lanes) + 2
+        for k in range(lanes // FLOATS):
+            store(scores + k * FLOATS, load(scores + k * FLOATS) + value * load(weights + k * FLOATS))
     for k in range(self.judge.outputs):
-        self.judge.scores[k] = self.bias[k] + self.pushes[k]
+        self.judge.scores[k] = self.bias[k] + scores[k]
     return total(reach, other_reach)
 
 
