@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -48,6 +49,25 @@ def test_a_signal_leaves_the_old_model(old, how):
     if how == signal.SIGKILL:
         assert Path("m").read_bytes() == old
         run(*QUICK, "-o", "m")
+    assert_only_the_old_model(old)
+
+
+SWALLOW_A_SIGNAL = """
+import contextlib, signal, sgdtool.cli.main, sgdtool.runs
+train_to_file = sgdtool.runs.train_to_file
+def swallowing(*arguments):
+    with contextlib.suppress(BaseException):
+        signal.raise_signal(signal.SIGTERM)
+    train_to_file(*arguments)
+sgdtool.runs.train_to_file = swallowing
+sgdtool.cli.main.run()
+"""
+
+
+def test_a_signal_that_a_library_swallows_still_stops_the_run(old):
+    command = [sys.executable, "-c", SWALLOW_A_SIGNAL, "train", "-", "-o", "m"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as job:
+        assert job.wait(timeout=20) == -signal.SIGTERM
     assert_only_the_old_model(old)
 
 

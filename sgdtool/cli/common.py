@@ -39,7 +39,7 @@ workers_option = click.option(
 
 
 def ignore_stop_signals() -> None:
-    for number in STOP_SIGNALS:
+    for number in (*STOP_SIGNALS, signal.SIGALRM):  # see `Stopped`
         signal.signal(number, signal.SIG_IGN)
 
 

@@ -27,6 +27,10 @@ COMPLETION = "_SGDTOOL_COMPLETE"
 class Stopped(BaseException):
     """A signal asked the run to end."""
 
+    def __del__(self) -> None:
+        """Something swallowed this, as extension modules do while they load. The alarm raises it again."""
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="sgdtool")
@@ -50,6 +54,7 @@ def run() -> NoReturn:
     # Virtual machines hand free huge pages back to their host, and then take far longer to supply one than it saves.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     gc.set_threshold(100_000)  # importing makes many objects and no garbage
+    sys.unraisablehook = lambda lost: isinstance(lost.exc_value, Stopped) or sys.__unraisablehook__(lost)
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
@@ -97,6 +102,7 @@ def _complain(message: str, status: int) -> int:
 
 def _stop(number: int, frame: FrameType | None) -> None:
     ignore_stop_signals()  # a second one must not cut the clean-up short
+    signal.signal(signal.SIGALRM, lambda _, frame: _stop(number, frame))
     raise Stopped(number)
 
 

@@ -46,6 +46,7 @@ class Chunk:
     first_line: int | None  # if it is the first of its source
     closes: Prefix | None  # all of the source, if it is the last and that was hashed
     overlong: bool  # it is the start of a line past the limit, and nothing follows
+    packed: bool
 
 
 def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int, hashed: bool) -> Iterator[Chunk]:
@@ -94,6 +95,7 @@ def cut_chunks(source: Source, ring: Iterator[Buffers], eager: bool, shrink: int
                     first_line,
                     stream.prefix if ended and hashed else None,
                     overlong,
+                    stream.packed,
                 )
             first_line, in_mid_line, ended, turn = None, False, ended or overlong, turn + 1
 

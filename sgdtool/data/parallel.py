@@ -56,7 +56,7 @@ def map_ahead(
             for _ in range(threads):
                 threading.Thread(target=serve, daemon=True).start()
             yield None
-            while not isinstance(result := pending.get().get(), StopIteration):
+            while not isinstance(result := _taken(_taken(pending)), StopIteration):
                 if isinstance(result, BaseException):
                     raise result
                 yield result
@@ -68,6 +68,13 @@ def map_ahead(
     started = results()
     next(started)  # the work begins now, and stops when this is closed or dropped
     return started
+
+
+def _taken(queue: "Queue[Item] | SimpleQueue[Item]") -> Item:
+    """Python may miss a signal that comes just as it starts to wait, so no wait lasts long."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.2)
 
 
 def made_ahead(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]:

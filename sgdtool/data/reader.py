@@ -11,7 +11,7 @@ import numpy as np
 
 from sgdtool.data.chunks import LONGEST_LINE, REST_OF_LINE, Buffers, Chunk, cut_chunks, lines_before
 from sgdtool.data.diagnose import diagnose
-from sgdtool.data.parallel import default_threads, map_ahead
+from sgdtool.data.parallel import default_threads, made_ahead, map_ahead
 from sgdtool.data.rows import Array, Rows
 from sgdtool.data.sources import Prefix, Source
 from sgdtool.errors import SgdtoolError
@@ -20,6 +20,7 @@ from sgdtool.kernels.parse import parse
 Extra = TypeVar("Extra", covariant=True)
 
 SHOWN_FAULTS = 3
+UNPACKED_AHEAD = 2  # chunks
 
 
 def ignore(_: object) -> None:
@@ -101,9 +102,10 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
     """Parse on several threads. Each also runs `then` on its rows, and the result is the block's `extra`."""
     threads = reading.threads or default_threads()
     ahead = 2 * threads + 1
-    ring = cycle([Buffers() for _ in range(ahead + 1)])
+    ring = cycle([Buffers() for _ in range(ahead + 1 + UNPACKED_AHEAD)])
     chunks = chain.from_iterable(
-        cut_chunks(source, ring, reading.eager, reading.shrink, bool(reading.on_source)) for source in sources
+        _unpacked_ahead(cut_chunks(source, ring, reading.eager, reading.shrink, bool(reading.on_source)))
+        for source in sources
     )
     rows_left, next_line = reading.max_rows, 1
     skipped, shown = 0, []
@@ -132,6 +134,14 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
                 reading.on_source(block.chunk.closes)
     if skipped:
         reading.on_warning("\n  ".join([f"skipped {skipped:,} bad line{'s' * (skipped > 1)}, starting with", *shown]))
+
+
+def _unpacked_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Unpacking is slower than parsing, so it gets a thread to itself. Plain text is best parsed where it was read."""
+    first = next(chunks, None)
+    if first:
+        yield first
+        yield from made_ahead(chunks, UNPACKED_AHEAD) if first.packed else chunks
 
 
 def _parse(chunk: Chunk, reading: Reading, then: Callable[[Rows], Extra]) -> Block[Extra]:
