@@ -19,6 +19,7 @@ from sgdtool.data.sources import describe
 from sgdtool.data.windows import fill_windows
 from sgdtool.errors import SgdtoolError
 from sgdtool.inputs import Files
+from sgdtool.kernels.survey import slot_counts
 from sgdtool.model.linear import Model
 from sgdtool.runs import held_rows
 from sgdtool.scaling.units import Units
@@ -138,7 +139,7 @@ def _learn(
             if window.width > len(keys) or not task.knows(window.rows):
                 raise SgdtoolError(f"{describe(share)} changed while it was being read; run again")
             rows, order = task.encode(window.rows), feed.order(window.rows)
-            counts += np.bincount(rows.indices, minlength=len(keys))
+            counts += slot_counts(rows, np.arange(len(rows)), len(keys))
             if solver.seen == began:
                 timid = "step" in checks and learning.timid(rows, order)
                 if "calibration" in checks:

@@ -64,9 +64,8 @@ class Learner:
                 prefetch(cython.address(self.values[entry]))
         if self.wide:
             row = self.picks[place + 3]
-            end: Size = min(
-                self.starts[row + 1], self.starts[row] + 256
-            )  # more would leave the cache before their turn
+            # More would leave the cache before their turn.
+            end: Size = min(self.starts[row + 1], self.starts[row] + 256)
             for entry in range(self.starts[row], end):
                 prefetch(table + stride * self.slots[entry])
             for entry in range(self.starts[row], end if stride > 16 else 0):
