@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from queue import Empty, Queue, SimpleQueue
-from typing import Any, TypeVar
+from itertools import cycle
+from queue import Empty, SimpleQueue
+from typing import Any, Generic, TypeVar
 
 from sgdtool.errors import UsageError
 
@@ -13,6 +14,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_DEFAULT_THREADS = 8  # more than one learner can keep up with
+# In seconds. Python may miss a signal that comes just as it starts to wait, so no wait lasts long.
+SHORTEST_WAIT, LONGEST_WAIT = 0.0002, 0.2
+
+_this_thread = threading.local()  # its `serves` is the map that started it
 
 
 def default_threads() -> int:
@@ -21,62 +26,104 @@ def default_threads() -> int:
 
 
 def map_ahead(
-    work: Callable[[Item], Result], items: Iterator[Item], threads: int, ahead: int
+    work: Callable[[Item], Result], items: Iterator[Item], threads: int, ahead: int, brief: bool = False
 ) -> Generator[Result, None, None]:
     """`map(work, items)`, with at most `ahead` items begun beyond the one that the caller holds.
 
     So `items` may reuse a ring of `ahead + 1` buffers. The thread that draws an item also works on it, while it is
     still in that core's cache. An error is raised in the caller, in its turn. The threads are daemons, unlike those
     of `concurrent.futures`, because one that waits on a silent pipe must not keep the process alive.
+
+    If each item is `brief` to draw and to work on, the caller counts as one of the threads, and takes items whenever
+    it would otherwise wait. If the caller is itself working ahead for another thread, so does that one. With more busy
+    threads than cores, the cores would stand idle for a seventh of the time, as threads wait to be woken.
     """
     if threads < 1:
         raise UsageError("the threads must be 1 or more")
-    pending: Queue[SimpleQueue[Result | BaseException]] = Queue(ahead)
-    drawing = threading.Lock()
-    over = threading.Event()
-
-    def serve() -> None:
-        while True:
-            outcome: SimpleQueue[Result | BaseException] = SimpleQueue()
-            try:
-                with drawing:
-                    if not over.is_set():
-                        pending.put(outcome)
-                    if over.is_set():
-                        return
-                    item = next(items)
-                outcome.put(work(item))
-            except BaseException as error:
-                outcome.put(error)
-                del outcome  # its error holds this frame, and the cycle would hold the items
-                return
-
-    def results() -> Generator[Any, None, None]:
-        try:
-            for _ in range(threads):
-                threading.Thread(target=serve, daemon=True).start()
-            yield None
-            while not isinstance(result := _taken(_taken(pending)), StopIteration):
-                if isinstance(result, BaseException):
-                    raise result
-                yield result
-        finally:
-            over.set()
-            with suppress(Empty):
-                pending.get_nowait()  # frees a thread that waits for room
-
-    started = results()
-    next(started)  # the work begins now, and stops when this is closed or dropped
-    return started
-
-
-def _taken(queue: "Queue[Item] | SimpleQueue[Item]") -> Item:
-    """Python may miss a signal that comes just as it starts to wait, so no wait lasts long."""
-    while True:
-        with suppress(Empty):
-            return queue.get(timeout=0.2)
+    outer = getattr(_this_thread, "serves", None) if brief and threads > 1 else None
+    results = _Map(work, items, ahead, brief).results(threads - brief - bool(outer), outer)
+    next(results)  # the work begins now, and stops when this is closed or dropped
+    return results
 
 
 def made_ahead(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]:
     """Make the next items while the caller uses this one."""
     return map_ahead(lambda item: item, items, threads=1, ahead=ahead)
+
+
+class _Map(Generic[Item, Result]):
+    def __init__(self, work: Callable[[Item], Result], items: Iterator[Item], ahead: int, brief: bool) -> None:
+        self._work, self._items, self._brief = work, items, brief
+        self._outcomes: list[SimpleQueue[Result | BaseException]] = [SimpleQueue() for _ in range(ahead + 1)]
+        self._turns, self._drawing = cycle(self._outcomes), threading.Lock()
+        self._room: SimpleQueue[None] = SimpleQueue()  # a token for each item that may be begun
+        for _ in range(ahead):
+            self._room.put(None)
+        self._over = False
+        self._inner: _Map[Any, Any] | None = None  # one of brief items, which this one's thread draws on
+
+    def results(self, threads: int, outer: "_Map[Any, Any] | None") -> Generator[Any, None, None]:
+        """The first is None, once the threads have started."""
+        try:
+            if outer:
+                outer._inner = self
+            for _ in range(threads):
+                threading.Thread(target=self._serve, daemon=True).start()
+            yield None
+            for outcome in cycle(self._outcomes):
+                self._room.put(None)
+                if isinstance(result := self._awaited(outcome), StopIteration):
+                    return
+                if isinstance(result, BaseException):
+                    raise result
+                yield result
+        finally:
+            if outer:
+                outer._inner = None
+            self._stop()
+
+    def _stop(self) -> None:
+        self._over = True
+        self._room.put(None)
+        if inner := self._inner:  # a signal may have torn the caller away from an item that it was helping with
+            inner._stop()
+            for outcome in inner._outcomes:
+                outcome.put(GeneratorExit())
+
+    def _serve(self) -> None:
+        _this_thread.serves = self
+        with suppress(BaseException):  # it has been handed to the caller
+            while self._work_on_one(wait=True):
+                pass
+
+    def _awaited(self, outcome: "SimpleQueue[Result | BaseException]") -> Result | BaseException:
+        wait = SHORTEST_WAIT
+        while True:
+            while outcome.empty() and (helped := self if self._brief else self._inner) and helped._work_on_one():
+                wait = SHORTEST_WAIT
+            with suppress(Empty):
+                return outcome.get(timeout=wait)
+            wait = min(2 * wait, LONGEST_WAIT)
+
+    def _work_on_one(self, wait: bool = False) -> bool:
+        """Returns whether there was one."""
+        try:
+            self._room.get(block=wait)
+        except Empty:
+            return False
+        outcome = None
+        try:
+            with self._drawing:
+                if self._over:
+                    self._room.put(None)  # for the next thread that waits
+                    return False
+                outcome = next(self._turns)
+                item = next(self._items)
+            outcome.put(self._work(item))
+        except BaseException as error:
+            self._over = True
+            if outcome:
+                outcome.put(error)
+            if not isinstance(error, Exception):
+                raise
+        return True

@@ -109,7 +109,8 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
     )
     rows_left, next_line = reading.max_rows, 1
     skipped, shown = 0, []
-    with closing(map_ahead(lambda chunk: _parse(chunk, reading, then), chunks, threads, ahead)) as blocks:
+    brief = all(source.can_reread for source in sources)  # a pipe may keep its reader waiting
+    with closing(map_ahead(lambda chunk: _parse(chunk, reading, then), chunks, threads, ahead, brief)) as blocks:
         for block in blocks:
             block.first_line = block.chunk.first_line or next_line
             next_line = block.first_line + block.line_count
