@@ -10,7 +10,21 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import copysignf, fabsf, sqrt, sqrtf
 from cython.cimports.libc.string import memcpy
-from cython.cimports.sgdtool.kernels.adaptive import CUT, GROUP, LAG, LAST, OLD_MASS, SHRINK, SQUARES, STEP, WEIGHT, X
+from cython.cimports.sgdtool.kernels.adaptive import (
+    ANY_PENALTY,
+    CUT,
+    GROUP,
+    LAG,
+    LAST,
+    NO_PENALTY,
+    OLD_MASS,
+    SHRINK,
+    SQUARES,
+    STEP,
+    USUAL_PENALTY,
+    WEIGHT,
+    X,
+)
 from cython.cimports.sgdtool.kernels.dense import DenseBlock
 from cython.cimports.sgdtool.kernels.learner import Learner
 from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, FloatPointer, Size, Sizes
@@ -36,6 +50,8 @@ class AdaptiveLearner(Learner):
         self.table, self.lanes = solver.table.reshape(-1), solver.lanes
         self.sides = solver.sides.reshape(-1)
         self.noise, self.bias_squares = solver.recipe.noise, solver.bias_squares
+        self.rate = self.eta0 * self.penalty
+        self.mass_start = self.average_start + (self.l1 > 0)  # a row's own cut is owed too
         self.dense = DenseBlock(solver.dense)
         self.pushes = np.zeros(self.lanes, np.float32)
         scratch = np.empty((self.longest_row() // 8 + 2) * GROUP, np.float32)
@@ -44,11 +60,13 @@ class AdaptiveLearner(Learner):
     def run(self) -> None:
         with cython.nogil:  # one loop, compiled again for each common case
             if self.lanes > 1:
-                learn_rows(self, self.lanes >> 3 << 3, self.penalty + self.l1 > 0)
-            elif self.penalty + self.l1 > 0:
-                learn_rows(self, 1, True)
+                learn_rows(self, self.lanes >> 3 << 3, ANY_PENALTY if self.penalty + self.l1 else NO_PENALTY)
+            elif self.l1 or (self.penalty and (self.plain_mean or self.penalties.shape[0])):
+                learn_rows(self, 1, ANY_PENALTY)
+            elif self.penalty:
+                learn_rows(self, 1, USUAL_PENALTY)
             else:
-                learn_rows(self, 1, False)
+                learn_rows(self, 1, NO_PENALTY)
 
 
 @cython.cfunc
@@ -173,10 +191,8 @@ def cell_of(self: AdaptiveLearner, at: Size) -> FloatPointer:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def size_group(
-    self: AdaptiveLearner, first: Size, at: Size, last: Size, lanes: Size, penalised: Flag
-) -> tuple[FloatVector, FloatVector]:
-    """Fill in the group of the row's features from `at` to `at + last`. Returns their η·x² / eta0, and their x·w.
+def gather_group(self: AdaptiveLearner, first: Size, at: Size, last: Size, lanes: Size) -> cython.void:
+    """Fetch the values and states of the row's features from `at` to `at + last`.
 
     A short group is filled up with its last feature, at the value 0.
     """
@@ -202,31 +218,47 @@ def size_group(
     x: FloatVector = cython.cast(FloatVector, cython.cast(IntVector, load(cells)) & kept) * self.factor
     group: FloatPointer = cell_of(self, at)
     store(group + X, x)
-    if lanes == 1:
-        store(group + SQUARES, squares)
-        store(group + LAST, times)
-        store(group + WEIGHT, weights)
-        store(group + LAG, lags)
-    damping: FloatVector = roots(squares + spread(1))
-    if not penalised:
+    store(group + SQUARES, squares)
+    store(group + LAST, times)
+    store(group + WEIGHT, weights)
+    store(group + LAG, lags)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def size_group(
+    self: AdaptiveLearner, first: Size, at: Size, count: Size, penalty: Size
+) -> tuple[FloatVector, FloatVector]:
+    """Size the steps of a gathered group. Returns their η·x² / eta0, and with one output their x·w."""
+    group: FloatPointer = cell_of(self, at)
+    x: FloatVector = load(group + X)
+    times: FloatVector = load(group + LAST)
+    weights: FloatVector = load(group + WEIGHT)
+    damping: FloatVector = roots(load(group + SQUARES) + spread(1))
+    if penalty == NO_PENALTY:
         store(group + STEP, x / damping)
         return x / damping * x, x * weights
     multiples: FloatVector = spread(1)
-    if self.penalties.shape[0]:
+    cells = cython.declare(Float[8])
+    place: Size
+    if penalty == ANY_PENALTY and self.penalties.shape[0]:
         for place in range(FLOATS):
-            cells[place] = self.penalties[self.slots[first + min(place, last)]]
+            cells[place] = self.penalties[self.slots[first + min(at + place, count - 1)]]
         multiples = load(cells)
-    now: FloatVector = spread(self.seen + 1)
-    rates: FloatVector = spread(self.eta0 * self.penalty) * multiples
+    now: FloatVector = spread(self.now)
+    rates: FloatVector = spread(self.rate) * multiples
     step: FloatVector = spread(1) / (damping + rates * now)
     shrink: FloatVector = rates * (times - now) * step
-    since: FloatVector = times - spread(self.average_start + (self.l1 > 0))  # a row's own cut is owed too
+    since: FloatVector = times - spread(self.mass_start)
     since = (since + sizes(since)) * spread(0.5)
     square: FloatVector = (since * spread(1 / 65536.0)) * (since * spread(1 / 65536.0))
-    store(group + OLD_MASS, since if self.plain_mean else square * square)  # as Learner.mass, at each one's last row
+    plain_mean: Flag = penalty == ANY_PENALTY and self.plain_mean
+    store(group + OLD_MASS, since if plain_mean else square * square)  # as Learner.mass, at each one's last row
     store(group + STEP, step * x)
     store(group + SHRINK, shrink)
-    if self.l1:
+    if penalty == ANY_PENALTY and self.l1:
         store(group + CUT, spread(self.eta0 * self.l1) * roots(multiples) * (now - times) * step)
     return step * x * x, (x + x * shrink) * weights
 
@@ -237,7 +269,7 @@ def size_group(
 @cython.exceptval(check=False)
 def cut_features(self: AdaptiveLearner, first: Size, count: Size, lanes: Size) -> cython.void:
     """Under L1 each weight may stop at 0, so the row's features pay what they owe before they are used."""
-    now: Float = self.seen + 1
+    now: Float = self.now
     at: Size
     k: Size
     for at in range(count):
@@ -262,7 +294,7 @@ def cut_features(self: AdaptiveLearner, first: Size, count: Size, lanes: Size) -
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, penalised: Flag) -> Float:
+def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, penalty: Size) -> Float:
     """Set the judge's scores, and size the row's steps. Returns Σ η·x² / eta0."""
     reach: FloatVector = spread(0)
     other_reach: FloatVector = spread(0)
@@ -274,13 +306,17 @@ def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, pena
     k: Size
     while at < count:
         if at + FLOATS < count:  # the same code, compiled again for a full group
-            own_reach, terms = size_group(self, first, at, FLOATS - 1, lanes, penalised)
+            gather_group(self, first, at, FLOATS - 1, lanes)
         else:
-            own_reach, terms = size_group(self, first, at, count - 1 - at, lanes, penalised)
+            gather_group(self, first, at, count - 1 - at, lanes)
+        at += FLOATS
+    at = 0
+    while at < count:  # a loop of its own, so that the roots do not hold up the fetching
+        own_reach, terms = size_group(self, first, at, count, penalty)
         reach, other_reach = added(reach, other_reach, own_reach)
         sums, other_sums = added(sums, other_sums, terms)
         at += FLOATS
-    if penalised and self.l1:
+    if penalty == ANY_PENALTY and self.l1:
         cut_features(self, first, count, lanes)
         sums = other_sums = spread(0)
         for at in range((count + FLOATS - 1) // FLOATS if lanes == 1 else 0):
@@ -294,7 +330,7 @@ def score_row(self: AdaptiveLearner, first: Size, count: Size, lanes: Size, pena
         store(scores + k * FLOATS, spread(0))
     for at in range(count):
         cell: FloatPointer = cell_of(self, at)
-        value: Float = (cell[X] + cell[X] * cell[SHRINK]) if penalised else cell[X]
+        value: Float = (cell[X] + cell[X] * cell[SHRINK]) if penalty != NO_PENALTY else cell[X]
         weights: FloatPointer = state_of(self, first + at, lanes) + 2
         for k in range(lanes // FLOATS):
             store(scores + k * FLOATS, load(scores + k * FLOATS) + value * load(weights + k * FLOATS))
@@ -314,9 +350,9 @@ def moved(
     mass: Float,
     shrink: FloatVector,
     old_mass: FloatVector,
-    penalised: Flag,
+    penalty: Size,
 ) -> tuple[FloatVector, FloatVector]:
-    if not penalised:
+    if penalty == NO_PENALTY:
         return weights + move, lags + mass * move
     drift: FloatVector = shrink * weights
     return weights + (drift + move), lags + (old_mass * drift + mass * move)
@@ -327,7 +363,7 @@ def moved(
 @cython.nogil
 @cython.exceptval(check=False)
 def move_group(
-    self: AdaptiveLearner, first: Size, at: Size, last: Size, penalised: Flag, gain: Float, mass: Float
+    self: AdaptiveLearner, first: Size, at: Size, last: Size, penalty: Size, gain: Float, mass: Float
 ) -> cython.void:
     """With one output: shrink and move the features of a group, and add `gain`·x² to each G."""
     group: FloatPointer = cell_of(self, at)
@@ -336,9 +372,9 @@ def move_group(
     lags: FloatVector
     move: FloatVector = load(group + STEP) * self.pushes[0]
     weights, lags = moved(
-        load(group + WEIGHT), load(group + LAG), move, mass, load(group + SHRINK), load(group + OLD_MASS), penalised
+        load(group + WEIGHT), load(group + LAG), move, mass, load(group + SHRINK), load(group + OLD_MASS), penalty
     )
-    times: FloatVector = spread(self.seen + 1) if penalised else load(group + LAST)
+    times: FloatVector = spread(self.now) if penalty != NO_PENALTY else load(group + LAST)
     states = cython.declare(FloatVector[4])
     states[0], states[1], states[2], states[3] = transposed(load(group + SQUARES) + gain * x * x, times, weights, lags)
     targets = cython.declare(FloatPointer[8])
@@ -354,17 +390,17 @@ def move_group(
 @cython.nogil
 @cython.exceptval(check=False)
 def move_features(
-    self: AdaptiveLearner, first: Size, count: Size, lanes: Size, penalised: Flag, gain: Float
+    self: AdaptiveLearner, first: Size, count: Size, lanes: Size, penalty: Size, gain: Float
 ) -> cython.void:
     """Shrink each of the row's features, move it by its step times `pushes`, and add `gain`·x² to its G."""
     mass: Float = self.mass(self.seen)
     at: Size = 0
     if lanes == 1:
         while at + FLOATS < count:
-            move_group(self, first, at, FLOATS - 1, penalised, gain, mass)
+            move_group(self, first, at, FLOATS - 1, penalty, gain, mass)
             at += FLOATS
         if count:
-            move_group(self, first, at, count - 1 - at, penalised, gain, mass)
+            move_group(self, first, at, count - 1 - at, penalty, gain, mass)
         return
     pushes: FloatPointer = cython.address(self.pushes[0])
     weights: FloatVector
@@ -377,12 +413,12 @@ def move_features(
         shrink: FloatVector = spread(cell[SHRINK])
         old_mass: FloatVector = spread(cell[OLD_MASS])
         state[0] += gain * cell[X] * cell[X]
-        if penalised:
-            state[1] = self.seen + 1
+        if penalty != NO_PENALTY:
+            state[1] = self.now
         for part in range(lanes // FLOATS):
             k: Size = part * FLOATS
             weights, lags = load(state + 2 + k), load(state + 2 + lanes + k)
-            weights, lags = moved(weights, lags, step * load(pushes + k), mass, shrink, old_mass, penalised)
+            weights, lags = moved(weights, lags, step * load(pushes + k), mass, shrink, old_mass, penalty)
             store(state + 2 + k, weights)
             store(state + 2 + lanes + k, lags)
 
@@ -391,16 +427,17 @@ def move_features(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def learn_rows(self: AdaptiveLearner, lanes: Size, penalised: Flag) -> cython.void:
+def learn_rows(self: AdaptiveLearner, lanes: Size, penalty: Size) -> cython.void:
     outputs: Size = 1 if lanes == 1 else self.judge.outputs
     place: Size
     k: Size
     for place in range(self.picks.shape[0]):
         self.look_ahead(place, cython.cast(cython.p_char, cython.address(self.table[0])), 8 + 8 * lanes)
         row: Size = self.picks[place]
+        self.now = self.seen + 1
         first: Size = self.starts[row] + self.dense.width
         count: Size = self.starts[row + 1] - first
-        reach: Double = self.eta0 * score_row(self, first, count, lanes, penalised)
+        reach: Double = self.eta0 * score_row(self, first, count, lanes, penalty)
         if self.dense.width:
             self.dense.add_scores(self, self.starts[row])
         weight: Double = self.assess(row)
@@ -420,7 +457,7 @@ def learn_rows(self: AdaptiveLearner, lanes: Size, penalised: Flag) -> cython.vo
         for k in range(outputs, lanes):
             self.pushes[k] = 0
         if squares:
-            move_features(self, first, count, lanes, penalised, squares)
+            move_features(self, first, count, lanes, penalty, squares)
         if self.dense.width:
             self.dense.learn(self, self.starts[row], weight, self.noise)
         self.seen += 1
