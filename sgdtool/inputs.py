@@ -24,9 +24,7 @@ class Input(ABC):
         self.sources: list[Source] = []  # those that reading it will open
 
     @abstractmethod
-    def rows(
-        self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False
-    ) -> Iterator[Rows]:
+    def rows(self, settings: Settings, on_source: OnSource | None = None, queries: bool = False) -> Iterator[Rows]:
         """Blocks as `LabelReader` leaves them, none empty. Each may be overwritten by the next.
 
         With `queries`, the rows have their query ids even if the task needs none.
@@ -42,9 +40,7 @@ class Files(Input):
         super().__init__(describe(sources), all(source.can_reread for source in sources))
         self.sources, self._reading = sources, reading
 
-    def rows(
-        self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False
-    ) -> Iterator[Rows]:
+    def rows(self, settings: Settings, on_source: OnSource | None = None, queries: bool = False) -> Iterator[Rows]:
         reading = replace(
             self._reading, max_rows=settings.max_rows, weighted=settings.weighted, on_source=on_source, notes=queries
         )
@@ -91,9 +87,8 @@ class Stored(Input):
             if chosen is None or chosen.any():
                 yield rows if chosen is None else rows.where(chosen)
 
-    def rows(
-        self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False
-    ) -> Iterator[Rows]:
+    def rows(self, settings: Settings, on_source: OnSource | None = None, queries: bool = False) -> Iterator[Rows]:
         yield from self.blocks()
-        for whole in self.read:
-            on_source(whole)
+        if on_source:
+            for whole in self.read:
+                on_source(whole)

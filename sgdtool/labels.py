@@ -11,6 +11,7 @@ from sgdtool.data.diagnose import quote
 from sgdtool.data.features import FeatureIndex
 from sgdtool.data.label_sets import LabelSets
 from sgdtool.data.rows import Array, Rows
+from sgdtool.kernels.classes import not_classes
 from sgdtool.settings import CLASSES, MULTILABEL, RANK
 
 LARGEST_CLASS_LABEL = 10**15  # exact in a double, and so on output
@@ -60,9 +61,8 @@ class LabelReader:
         if self._kind == RANK:
             return replace(rows, queries=self._query_numbers(block))
         if self._kind == CLASSES:
-            wrong = (labels != np.rint(labels)) | (np.abs(labels) >= LARGEST_CLASS_LABEL)
             block.refuse(
-                wrong,
+                not_classes(labels, LARGEST_CLASS_LABEL),
                 lambda row: f"label {float(labels[row])!r} is no class (an integer, to 15 digits); {TRY_REGRESSION}",
             )
         elif self._loss == "poisson":

@@ -82,9 +82,7 @@ class Matrix(Input):
         if any(_length(column) != self._x.shape[0] for column in (y, weights, queries) if column is not None):
             raise SgdtoolError(f"{NAME} has {self._x.shape[0]} rows, and needs as many labels, weights and query ids")
 
-    def rows(
-        self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False
-    ) -> Iterator[Rows]:
+    def rows(self, settings: Settings, on_source: OnSource | None = None, queries: bool = False) -> Iterator[Rows]:
         labelled, left = LabelReader(settings.kind, settings.loss, self.sets), settings.max_rows or _length(self._y)
         if settings.multilabel and getattr(self._y, "ndim", 1) > 1:
             y: Any = _marked_columns(self._y)  # a mark for each label

@@ -103,7 +103,7 @@ def plan(reader: Reader, share: Share, totals: State) -> tuple[Array, Learning, 
     features = FeatureIndex()
     with reader.feed(share, features, totals, reader.settings.seed) as (feed, task):
         task.meet_sets()  # the feed does this only for the windows that it hands on
-        learning, chosen = begin(reader.settings, task, feed.first, feed.order(feed.first.rows), 1, small=False)
+        learning, chosen = begin(reader.settings, task, feed.first, feed.order(feed.first), 1, small=False)
         return features.first_keys(feed.first.width).copy(), learning, chosen
 
 
@@ -135,10 +135,10 @@ def _learn(
     with reader.feed(share, features, learning.task.state(), seed) as (feed, task):
         learning.adopt(task)
         calibrator = Calibrator(learning.problem, task)
-        for window in feed.first_epoch(keep=False, strata=task.strata, count_first=count_first, can_reread=True):
+        for window in feed.first_epoch(epochs=1, strata=task.strata, count_first=count_first, can_reread=True):
             if window.width > len(keys) or not task.knows(window.rows):
                 raise SgdtoolError(f"{describe(share)} changed while it was being read; run again")
-            rows, order = task.encode(window.rows), feed.order(window.rows)
+            rows, order = task.encode(window.rows), feed.order(window)
             counts += slot_counts(rows, np.arange(len(rows)), len(keys))
             if solver.seen == began:
                 timid = "step" in checks and learning.timid(rows, order)

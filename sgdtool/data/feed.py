@@ -31,6 +31,7 @@ class Feed:
         self.misled = False  # were the rows before that unlike the whole?
         self.counted = False  # has every row been counted?
         self.first, self._count, self._rng, self._room = next(windows), count, rng, room
+        self._replays_due = 0
         self._unread = self._counting(chain([self.first], windows))
 
     @property
@@ -38,13 +39,15 @@ class Feed:
         """Does the whole input fit one window?"""
         return self.first.last
 
-    def order(self, rows: Rows) -> Array:
-        return self._rng.permutation(len(rows)) if self._rng else np.arange(len(rows))
+    def order(self, window: Window) -> Array:
+        if window.order is not None:
+            return window.order
+        return self._rng.permutation(len(window.rows)) if self._rng else np.arange(len(window.rows))
 
     def first_epoch(
-        self, *, keep: bool, strata: Callable[[Array], Strata], count_first: bool = False, can_reread: bool = False
+        self, *, epochs: int, strata: Callable[[Array], Strata], count_first: bool = False, can_reread: bool = False
     ) -> Iterator[Window]:
-        """`keep` allows `later_epoch`. With `count_first`, every row is counted before any is handed on.
+        """Of at most so many `epochs`. With `count_first`, every row is counted before any is handed on.
 
         `strata` makes the groups by which order is noticed, from the first labels.
         """
@@ -57,8 +60,10 @@ class Feed:
         if count_first or self.sorted_from is not None:
             for window in self._unread:
                 self._store(window)
+            self._replays_due = epochs
             yield from self.later_epoch()
             return
+        self._replays_due = epochs - 1
         earlier: Census = Counter()
         for window in self._unread:
             if self._rng:
@@ -67,22 +72,37 @@ class Feed:
                     yield from self._mended(chain([window], self._unread), groups, earlier, self._rng, can_reread)
                     return
                 earlier += census
-            if keep:
+            if epochs > 1:
                 self._store(window)
             yield window
 
     def later_epoch(self) -> Iterator[Window]:
-        return iter([self.first]) if self.small else self._replay(0)
+        for window in [self.first] if self.small else self._replays:
+            yield window
+            if window.last:
+                return
 
     def close(self) -> None:
         """Also breaks the cycles that would keep the windows in memory until a collection."""
-        self._unread, self._count = iter(()), lambda rows: None
+        self._unread = self._replays = iter(())
+        self._count = lambda rows: None
         if "_spill" in vars(self):
             self._spill.close()
 
     @cached_property
     def _spill(self) -> Spill:
         return Spill(self._room)
+
+    @cached_property
+    def _replays(self) -> Iterator[Window]:
+        """One thread serves all the epochs, so that each finds its first window ready."""
+
+        def windows() -> Iterator[Window]:
+            for _ in range(self._replays_due):
+                yield from self._replay(0)
+            self._spill.close()  # freeing a large file takes a while
+
+        return made_ahead(windows(), 1)
 
     def _counting(self, windows: Iterable[Window]) -> Iterator[Window]:
         for window in windows:
@@ -91,11 +111,11 @@ class Feed:
             yield window
 
     def _store(self, window: Window) -> None:
-        self._spill.add(window, self.order(window.rows))
+        self._spill.add(window, self.order(window))
 
     def _replay(self, first: int) -> Iterator[Window]:
         # The replaying thread gets a generator of its own, so that no draw depends on timing.
-        return made_ahead(self._spill.replay(self._rng and self._rng.spawn(1)[0], first), 1)
+        return self._spill.replay(self._rng and self._rng.spawn(1)[0], first)
 
     def _mended(
         self, unread: Iterable[Window], strata: Strata, earlier: Census, rng: Random, can_reread: bool
@@ -120,7 +140,7 @@ class Feed:
             # A row that is replayed must not come to weigh more than one that is not, or it would be overfitted.
             most = MOST_REPLAYS * max(shortfalls.values())
             factors = {stratum: shortfall / most for stratum, shortfall in shortfalls.items()}
-        for place, window in enumerate(self._replay(first)):
+        for place, window in enumerate(made_ahead(self._replay(first), 1)):
             if factors:
                 window.rows.weights *= strata.look_up(factors, window.rows.labels)
             window.shifted = self.misled and place == 0

@@ -8,6 +8,9 @@ from itertools import cycle
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
+from sgdtool.data.rows import Array
 from sgdtool.errors import UsageError
 
 Item = TypeVar("Item")
@@ -17,6 +20,7 @@ MOST_DEFAULT_THREADS = 8  # more than one learner can keep up with
 # In seconds. Python may miss a signal that comes just as it starts to wait, so no wait lasts long.
 SHORTEST_WAIT, LONGEST_WAIT = 0.0002, 0.2
 
+_END: Any = object()
 _this_thread = threading.local()  # its `serves` is the map that started it
 
 
@@ -51,6 +55,11 @@ def made_ahead(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]
     return map_ahead(lambda item: item, items, threads=1, ahead=ahead)
 
 
+def in_halves(work: Callable[[Array], Result], rows: Array) -> list[Result]:
+    """On two threads, however many cores there are, so that the results do not depend on them."""
+    return list(map_ahead(work, iter(np.array_split(rows, 2)), threads=2, ahead=2))
+
+
 class _Map(Generic[Item, Result]):
     def __init__(self, work: Callable[[Item], Result], items: Iterator[Item], ahead: int, brief: bool) -> None:
         self._work, self._items, self._brief = work, items, brief
@@ -72,7 +81,7 @@ class _Map(Generic[Item, Result]):
             yield None
             for outcome in cycle(self._outcomes):
                 self._room.put(None)
-                if isinstance(result := self._awaited(outcome), StopIteration):
+                if (result := self._awaited(outcome)) is _END:
                     return
                 if isinstance(result, BaseException):
                     raise result
@@ -118,7 +127,11 @@ class _Map(Generic[Item, Result]):
                     self._room.put(None)  # for the next thread that waits
                     return False
                 outcome = next(self._turns)
-                item = next(self._items)
+                item: Any = next(self._items, _END)
+                if item is _END:
+                    self._over = True
+                    outcome.put(_END)
+                    return False
             outcome.put(self._work(item))
         except BaseException as error:
             self._over = True

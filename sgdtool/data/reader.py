@@ -74,7 +74,7 @@ class Block(Generic[Extra]):
 
     def refuse(self, wrong: Array, cause: Callable[[int], str]) -> None:
         """Fail at the first row that `wrong` marks."""
-        if wrong.any():
+        if np.count_nonzero(wrong):
             row = int(wrong.argmax())
             raise SgdtoolError(f"{self.place(self.chunk.buffers.lines[row])}: {cause(row)}")
 
@@ -101,7 +101,7 @@ class Block(Generic[Extra]):
 def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], Extra]) -> Iterator[Block[Extra]]:
     """Parse on several threads. Each also runs `then` on its rows, and the result is the block's `extra`."""
     threads = reading.threads or default_threads()
-    ahead = 2 * threads + 1
+    ahead = max(2 * threads - 1, 3)
     ring = cycle([Buffers() for _ in range(ahead + 1 + UNPACKED_AHEAD)])
     chunks = chain.from_iterable(
         _unpacked_ahead(cut_chunks(source, ring, reading.eager, reading.shrink, bool(reading.on_source)))

@@ -29,7 +29,7 @@ class Spill:
         self.windows: list[list[Piece]] = []
         self._width = 0
         self._shelf = Shelf(room)
-        self._buffers = [LARGE.buffer(), LARGE.buffer()]  # one to learn from, and one to fill
+        self._buffers = cycle([LARGE.buffer(), LARGE.buffer()])  # one to learn from, and one to fill
 
     def close(self) -> None:
         self._shelf.close()
@@ -58,15 +58,18 @@ class Spill:
             phases = (rng.random() + GOLDEN * np.arange(len(windows))) % 1
             turns = [(rng.permutation(len(w)) + phase) / len(w) for w, phase in zip(windows, phases, strict=True)]
             pieces = [pieces[at] for at in np.argsort(np.concatenate(turns), kind="stable")]
-        buffers = cycle(self._buffers)
-        window, count = next(buffers), 0
+
+        def filled(last: bool) -> Window:
+            return Window(window.first(count), self._width, last, order=rng.permutation(count) if rng else None)
+
+        window, count = next(self._buffers), 0
         for piece in pieces:
             if count and (count + piece.rows > LARGE.rows or window.starts[count] + piece.entries > LARGE.entries):
-                yield Window(window.first(count), self._width, last=False)
-                window, count = next(buffers), 0
+                yield filled(last=False)
+                window, count = next(self._buffers), 0
             self._read(piece, window, count)
             count += piece.rows
-        yield Window(window.first(count), self._width, last=True)
+        yield filled(last=True)
 
     def _read(self, piece: Piece, into: Rows, row: int) -> None:
         entry = int(into.starts[row])

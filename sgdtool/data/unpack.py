@@ -70,7 +70,8 @@ class Unpacked:
             raise SgdtoolError(f"{self._source.name}: the archive is damaged: part of it cannot be unpacked")
         if self.hashed:
             self._hash.update(into[:count])
-            self._head_hash.update(into[: max(min(count, HEAD_BYTES - self.length), 0)])
+            if self.length < HEAD_BYTES:
+                self._head_hash.update(into[: min(count, HEAD_BYTES - self.length)])
         self.length += count
         return count
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import NamedTuple
 
-import numpy as np
-
 from sgdtool.data.chunks import LONGEST_LINE
 from sgdtool.data.features import FeatureIndex
-from sgdtool.data.rows import Rows
+from sgdtool.data.rows import Array, Rows
+from sgdtool.kernels.gather import append_rows
 
 
 class Limits(NamedTuple):
@@ -24,7 +23,7 @@ class Limits(NamedTuple):
 # The first window is large, as it is what training is planned on. Later ones are small enough to stay in cache.
 LARGE = Limits(rows=500_000, entries=5_000_000)
 SMALL = Limits(rows=100_000, entries=1_000_000)
-AHEAD = 3  # small windows that may be filled while one is learned
+AHEAD = 2  # small windows that may be filled while one is learned
 
 
 @dataclass
@@ -33,6 +32,7 @@ class Window:
     width: int  # every slot is below this
     last: bool
     shifted: bool = False  # the windows before this one were not like the whole input
+    order: Array | None = None  # in which to learn the rows, if that has been drawn
 
 
 def fill_windows(blocks: Iterable[Rows], features: FeatureIndex) -> Iterator[Window]:
@@ -48,15 +48,8 @@ def fill_windows(blocks: Iterable[Rows], features: FeatureIndex) -> Iterator[Win
             if count == limits.rows or window.starts[count] >= limits.entries:
                 yield Window(window.first(count), features.count, last=False)
                 window, count, limits = next(buffers), 0, SMALL
-            filled, start = int(window.starts[count]), int(block.starts[done])
-            filling_row = int(np.searchsorted(block.starts, start + limits.entries - filled))
-            stop = min(len(block), done + limits.rows - count, filling_row)
-            end, total = int(block.starts[stop]), count + stop - done
-            window.labels[count:total] = block.labels[done:stop]
-            window.weights[count:total] = block.weights[done:stop]
-            window.starts[count + 1 : total + 1] = block.starts[done + 1 : stop + 1] + (filled - start)
-            window.values[filled : filled + end - start] = block.values[start:end]
-            features.add(block.indices[start:end], window.indices[filled : filled + end - start])
-            done, count = stop, total
+            taken, entries, room = append_rows(block, done, window, count, *limits)
+            features.add(block.indices[entries], window.indices[room])
+            done, count = done + taken, count + taken
     if count:
         yield Window(window.first(count), features.count, last=True)

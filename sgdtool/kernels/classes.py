@@ -4,7 +4,8 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.sgdtool.kernels.types import Doubles, Size, Sizes
+from cython.cimports.libc.math import fabs, rint
+from cython.cimports.sgdtool.kernels.types import Bytes, Double, Doubles, Size, Sizes
 
 
 def find_classes(labels: Doubles, classes: Doubles) -> Any:
@@ -21,4 +22,14 @@ def find_classes(labels: Doubles, classes: Doubles) -> Any:
                 low += half * (classes[low + half] <= labels[row])
                 span -= half
             places[row] = low if classes[low] == labels[row] else -1
+    return result
+
+
+def not_classes(labels: Doubles, limit: Double) -> Any:
+    """Marks the labels that are no whole number of a size below `limit`."""
+    result = np.empty(labels.shape[0], bool)
+    marks: Bytes = result.view(np.uint8)
+    row: Size
+    for row in range(labels.shape[0]):  # with the GIL, as handing it over would take longer
+        marks[row] = (labels[row] != rint(labels[row])) | (fabs(labels[row]) >= limit)
     return result

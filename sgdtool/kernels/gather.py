@@ -4,13 +4,12 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import fabsf, sqrt
-from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.libc.math import copysignf, fabsf, sqrt
+from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.sgdtool.kernels.types import (
     Bytes,
     Double,
     Doubles,
-    Flag,
     Float,
     Floats,
     Ints,
@@ -91,8 +90,33 @@ def pick_rows(rows: Any, picks: Sizes, into: Any, enough: Size, factor: Float = 
 @cython.exceptval(check=False)
 def held(value: Float, limit: Float, substitute: Float) -> Float:
     if unlikely(fabsf(value) > limit):
-        return substitute if value > 0 else -substitute
+        return copysignf(substitute, value)
     return value
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def lay_out(source: Buffers, first: Size, end: Size, target: Buffers, start: Size, dense: Slots, columns: Ints) -> Size:
+    """Copy a row's entries to `start`: every dense feature, at 0 if absent, and then the others. Returns their end."""
+    width: Size = dense.shape[0]
+    filled: Size = start + width
+    entry: Size
+    memcpy(cython.address(target.slots[start]), cython.address(dense[0]), 4 * width)
+    if end - first >= width and memcmp(cython.address(source.slots[first]), cython.address(dense[0]), 4 * width) == 0:
+        memcpy(cython.address(target.values[start]), cython.address(source.values[first]), 4 * width)
+        first += width
+    else:
+        memset(cython.address(target.values[start]), 0, 4 * width)
+    for entry in range(first, end):
+        slot: Slot = source.slots[entry]
+        column: Size = columns[slot]  # they count from 1, and 0 marks a sparse feature
+        sparse: Size = column == 0
+        at: Size = start - 1 + column + (-sparse & (filled - start + 1))  # no branch: the two kinds interleave
+        target.slots[at], target.values[at] = slot, source.values[entry]
+        filled += sparse
+    return filled
 
 
 def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) -> Size:
@@ -103,10 +127,8 @@ def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) ->
     source: Buffers = Buffers(rows)
     target: Buffers = Buffers(into)
     factors: Floats = units.factors
-    centres: Floats = units.centres
     columns: Ints = units.columns
     dense: Slots = units.dense
-    absent: Floats = units.absent_values()
     dense_centres: Floats = units.centres[units.dense]
     dense_factors: Floats = units.factors[units.dense]
     limit: Float = units.limit
@@ -121,38 +143,48 @@ def pick_scaled(rows: Any, picks: Sizes, into: Any, enough: Size, units: Any) ->
     with cython.nogil:
         while place < most and filled < enough:
             first, end = begin_row(source, picks, place, target)
-            before: Size = filled - 1  # columns count from 1, and 0 marks a sparse feature
             if width:
-                memcpy(cython.address(target.slots[filled]), cython.address(dense[0]), 4 * width)
-                full: Flag = (
-                    end - first >= width
-                    and memcmp(cython.address(source.slots[first]), cython.address(dense[0]), 4 * width) == 0
-                )
-                far: cython.int = 0
-                for entry in range(width if full else 0):  # a row with every dense feature, in order, vectorises
-                    scaled: Float = (source.values[first + entry] - dense_centres[entry]) * dense_factors[entry]
-                    target.values[filled + entry] = scaled
-                    far |= fabsf(scaled) > limit
-                if full and not far:
-                    first += width
-                else:
-                    memcpy(cython.address(target.values[filled]), cython.address(absent[0]), 4 * width)
-                filled += width
-            for entry in range(first, end if not width else first):  # with no dense feature there is less to look up
-                target.slots[filled] = source.slots[entry]
-                target.values[filled] = held(source.values[entry] * factors[source.slots[entry]], limit, substitute)
-                filled += 1
-            for entry in range(first, end if width else first):
-                slot: Slot = source.slots[entry]
-                value: Float = held((source.values[entry] - centres[slot]) * factors[slot], limit, substitute)
-                column: Size = columns[slot]
-                sparse: Size = column == 0
-                at: Size = before + column + (-sparse & (filled - before))  # no branch: the two kinds interleave
-                target.slots[at], target.values[at] = slot, value
-                filled += sparse
+                start: Size = filled
+                filled = lay_out(source, first, end, target, start, dense, columns)
+                for entry in range(width):  # this loop runs in vectors
+                    scaled: Float = (target.values[start + entry] - dense_centres[entry]) * dense_factors[entry]
+                    target.values[start + entry] = copysignf(substitute, scaled) if fabsf(scaled) > limit else scaled
+                for entry in range(start + width, filled):
+                    target.values[entry] = held(target.values[entry] * factors[target.slots[entry]], limit, substitute)
+            else:
+                for entry in range(first, end):
+                    slot: Slot = source.slots[entry]
+                    target.slots[filled] = slot
+                    target.values[filled] = held(source.values[entry] * factors[slot], limit, substitute)
+                    filled += 1
             place += 1
             target.starts[place] = filled
     return place
+
+
+def append_rows(
+    block: Any, first: Size, into: Any, count: Size, most_rows: Size, enough: Size
+) -> tuple[Size, slice, slice]:
+    """Copy rows from `first` on after the `count` of `into`, until it has `most_rows`, or `enough` entries.
+
+    The indices are left to the caller. Returns how many rows were copied, where their entries were, and where they are.
+    """
+    labels: Doubles = block.labels
+    weights: Floats = block.weights
+    starts: Sizes = block.starts
+    values: Floats = block.values
+    target: Buffers = Buffers(into)
+    start: Size = starts[first]
+    filled: Size = target.starts[count]
+    row: Size = first
+    with cython.nogil:
+        while row < labels.shape[0] and count < most_rows and target.starts[count] < enough:
+            target.labels[count], target.weights[count] = labels[row], weights[row]
+            row, count = row + 1, count + 1
+            target.starts[count] = starts[row] + filled - start
+        if starts[row] > start:
+            memcpy(cython.address(target.values[filled]), cython.address(values[start]), 4 * (starts[row] - start))
+    return row - first, slice(start, starts[row]), slice(filled, target.starts[count])
 
 
 def pick_entries(starts: Sizes, picks: Sizes, column: Any, count: Size) -> Any:

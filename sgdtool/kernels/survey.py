@@ -10,6 +10,7 @@ from cython.cimports.sgdtool.kernels.types import (
     Double,
     Doubles,
     DoubleTable,
+    Flag,
     Float,
     Floats,
     FloatTable,
@@ -51,8 +52,8 @@ def find_far(rows: Any, units: Any, limit: Float) -> tuple[Any, Any]:
     entry: Size
     with cython.nogil:
         for row in range(row_marks.shape[0]):
-            large: cython.int = safe <= 0
-            for entry in range(starts[row], starts[row + 1] if safe > 0 else 0):  # this loop runs in vectors
+            large: cython.int = 0
+            for entry in range(starts[row], starts[row + 1]):  # this loop runs in vectors
                 large |= fabsf(values[entry]) > safe
             for entry in range(starts[row], starts[row + 1] if large else 0):
                 if unlikely(fabsf((values[entry] - centres[slots[entry]]) * factors[slots[entry]]) > limit):
@@ -97,6 +98,28 @@ def moments(rows: Any, wanted: Any, centres: Doubles, width: Size) -> Any:
                 sums[at, 1] += deviation
                 sums[at, 2] += deviation * deviation
     return table.T
+
+
+def column_moments(values: FloatTable, lows: Doubles, highs: Doubles, middles: Floats, centres: Doubles) -> Any:
+    """For each column: the share of its values that are not 0, and the means of x - centre and of its square.
+
+    A value that is not 0, and is outside its column's low and high, counts as the middle.
+    """
+    table = np.zeros((3, values.shape[1]))
+    sums: DoubleTable = table
+    row: Size
+    column: Size
+    with cython.nogil:
+        for row in range(values.shape[0]):
+            for column in range(values.shape[1]):
+                value: Double = values[row, column]
+                middle: Double = middles[column]
+                far: Flag = (value != 0) & ((value < lows[column]) | (value > highs[column]))
+                deviation: Double = (middle if far else value) - centres[column]
+                sums[0, column] += value != 0
+                sums[1, column] += deviation
+                sums[2, column] += deviation * deviation
+    return table / values.shape[0]
 
 
 def typical_sizes(rows: Any, picks: Sizes, wanted: Any, centres: Floats) -> tuple[Any, Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows, leading
-from sgdtool.kernels.survey import find_far, moments, size_range, slot_counts, typical_sizes
+from sgdtool.kernels.survey import column_moments, find_far, moments, size_range, slot_counts, typical_sizes
 from sgdtool.scaling.units import Units, reciprocals
 
 SAMPLE_ENTRIES = 200_000
@@ -174,17 +174,16 @@ def _robust_moments(values: Array, centre: bool) -> tuple[Array, Array]:
     The unit is two standard deviations, which is 1 for a fair 0/1 feature (Gelman, 2008). A feature that is present
     less than half the time is not blown up for that: any 0/1 feature of that kind has the unit 1.
     """
-    present = values != 0
-    density, columns = present.mean(axis=0), np.arange(values.shape[1])
-    ordered = np.sort(np.where(present[:256], values[:256], np.inf), axis=0)
-    last = np.maximum(present[:256].sum(axis=0) - 1, 0)
-    low, middle, high = (np.nan_to_num(ordered[(q * last).astype(int), columns], posinf=0) for q in (0.1, 0.5, 0.9))
+    opening, columns = values[:256].T, np.arange(values.shape[1])
+    ordered = np.sort(np.where(opening != 0, opening, np.inf).copy())
+    last = np.maximum(np.count_nonzero(opening, axis=1) - 1, 0)
+    low, middle, high = (np.nan_to_num(ordered[columns, (q * last).astype(int)], posinf=0) for q in (0.1, 0.5, 0.9))
     reach = np.where(high > low, 30 * (high.astype(np.float64) - low), np.inf)
-    far = present & ((values < low - reach) | (values > high + reach))
-    values = np.where(far, middle, values) if far.any() else values
-    means = values.mean(axis=0, dtype=np.float64) * centre
-    deviations = values - means
-    variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
+    bulk = values, low - reach, high + reach, middle
+    density, means, variances = column_moments(*bulk, np.zeros(len(columns)))
+    means *= centre
+    if centre:
+        variances = column_moments(*bulk, means)[2]
     share = np.clip(density, 1e-9, 0.5)
     spreads = np.sqrt(variances / (share * (1 - share)))
     return means, np.where(spreads > 1e-7 * np.abs(means), spreads, 0)

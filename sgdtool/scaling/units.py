@@ -5,7 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
-from sgdtool.data.parallel import made_ahead
+from sgdtool.data.parallel import in_halves, made_ahead
 from sgdtool.data.rows import Array, Rows, lengthened
 from sgdtool.kernels.gather import normalise_rows, pick_rows, pick_scaled
 from sgdtool.model.linear import bounded_zeros
@@ -100,21 +100,20 @@ class Units:
 
     def dense_matrix(self, rows: Rows, picks: Array) -> Array:
         """The dense features of the rows `picks` in these units, a column each."""
-        matrix, done = np.empty((len(picks), len(self.dense)), np.float32), 0
-        for block in self.blocks(rows, picks):
-            matrix[done : done + len(block)] = dense_part(block, len(self.dense))[block.starts[:-1]]
-            done += len(block)
+        matrix = np.empty((len(picks), len(self.dense)), np.float32)
+
+        def fill(places: Array) -> None:
+            for block in self.blocks(rows, picks[places]):
+                matrix[places[: len(block)]] = dense_part(block, len(self.dense))[block.starts[:-1]]
+                places = places[len(block) :]
+
+        in_halves(fill, np.arange(len(picks)))
         return matrix
 
     @property
     def all_factors(self) -> Array:
         """A column with each feature's factor, or with just the shared one."""
         return np.array([[self.shared]], np.float32) if self.plain else self.factors[:, None]
-
-    def absent_values(self) -> Array:
-        """What each dense feature is in a row that lacks it."""
-        values = -self.centres[self.dense] * self.factors[self.dense]
-        return np.where(np.abs(values) > self.limit, np.copysign(np.float32(self.substitute), values), values)
 
     def fold(self, weights: Array, bias: Array) -> tuple[Array, Array, Array, Array]:
         """Weights and bias for features as written, then the slots that were clipped and their bounds, as in `Model`.

@@ -17,7 +17,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sgdtool.data.parallel import map_ahead
+from sgdtool.data.parallel import in_halves
 from sgdtool.data.rows import Array
 
 LEAST_BATCH = 8
@@ -57,7 +57,7 @@ def principal_bases(
     # may wake a direction that is still in these.
     ridge = max((width / count) ** 3, 1e-9 if whole else 1e-5)
     sample = sample.astype(np.float32 if ridge > 1e-3 else np.float64, copy=False)  # as fine as the ridge lets matter
-    one, other = map_ahead(lambda half: half.T @ half, iter(np.array_split(sample, 2)), threads=2, ahead=2)
+    one, other = in_halves(lambda half: half.T @ half, sample)
     variances, axes = np.linalg.eigh((one + other) / count)
     shares = variances.astype(np.float64) / (variances.mean() or 1)
     stretch = np.where(shares > 1e-11, 1 / (np.maximum(shares, 0) + ridge), 1)

@@ -44,12 +44,12 @@ def train_exactly(job: Job) -> Model:
 class ExactRun:
     def __init__(self, job: Job, task: Task, features: FeatureIndex, feed: Feed) -> None:
         self._job, self._task, self._features, self._feed = job, task, features, feed
-        self._unread = feed.first_epoch(keep=True, count_first=True, strata=task.strata)
+        self._unread = feed.first_epoch(epochs=2, count_first=True, strata=task.strata)
         self._first = first = next(self._unread)
         task.balance()
         task.check_complete()
         require_room(features.count, len(task.classes), exact=True)
-        order, rows = feed.order(first.rows), task.encode(first.rows)
+        order, rows = feed.order(first), task.encode(first.rows)
         self._problem = problem = study(job.settings, task, first, rows, order)
         blocks = problem.units.blocks(rows, leading(rows, order, SAMPLE_ENTRIES))
         self._sample = Rows.joined([block.picked(np.arange(len(block))) for block in blocks])
@@ -120,7 +120,7 @@ class ExactRun:
         windows: Iterable[Window] = chain([self._first], self._unread)
         if type(units) is not Units:  # they learn from the rows, and must be final before any is stored
             for window in self._unread:
-                observe(units, window, self._feed.order(window.rows), self._job.settings)
+                observe(units, window, self._feed.order(window), self._job.settings)
             windows = self._feed.later_epoch()
         unchanged = units.plain and units.shared == 1 and not units.unit_rows
         encoded = (self._task.encode(window.rows) for window in windows)

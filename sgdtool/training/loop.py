@@ -87,10 +87,10 @@ class Training:
         job, feed = self._job, self._feed
         windows = self._first_epoch()
         first = next(windows)
-        order = feed.order(first.rows)
+        order = feed.order(first)
         learning, self._epochs = self._begin(first, order)
         for epoch in range(1, self._epochs + 1):
-            later = ((window, feed.order(window.rows)) for window in (windows if epoch == 1 else feed.later_epoch()))
+            later = ((window, feed.order(window)) for window in (windows if epoch == 1 else feed.later_epoch()))
             self._epoch(learning, chain([(first, order)], later) if epoch == 1 else later, epoch)
             if not self._trail.passed_over_last:
                 current = cache(partial(learning.model, self._features))
@@ -136,7 +136,7 @@ class Training:
         penalty_needs_count = settings.c is not None or (several and settings.given_lambda is None)
         self._count_first |= not self._restored and (penalty_needs_count or settings.class_weight == BALANCED)
         return self._feed.first_epoch(
-            keep=several,
+            epochs=settings.epochs or 1,
             count_first=self._count_first,
             strata=self._task.strata,
             can_reread=self._job.data.can_reread and (not place or place.from_scratch),

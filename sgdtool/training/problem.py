@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sgdtool.data.rows import Array, Rows
+from sgdtool.data.windows import LARGE
 from sgdtool.kernels.score import score_rows
 from sgdtool.losses import Loss
 from sgdtool.memory import require_room
@@ -23,7 +24,8 @@ from sgdtool.training.traits import Traits
 
 ROWS_FOR_EACH_DECORRELATED = 6
 SAMPLE_ENTRIES = 200_000
-WORTH_A_THREAD = 1_500_000  # entries; more than a small window, as those come while the cores are busy parsing
+# Entries. No stretch of a first pass is this long, and those come while the other cores are busy parsing.
+WORTH_A_THREAD = 0.6 * LARGE.entries
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ class Problem:
             for start in range(0, len(picks), BLOCK_ROWS):
                 solver.learn(rows, picks[start : start + BLOCK_ROWS], self.units.shared)
         else:
-            long = len(picks) * self.traits.row_entries > WORTH_A_THREAD
+            long = len(picks) * rows.entries > WORTH_A_THREAD * len(rows)
             for block in self.units.blocks(rows, picks, ahead=2 * long):
                 solver.learn(block, np.arange(len(block)))
         return solver.tally

@@ -48,9 +48,7 @@ class HeldOut(Input):
         self.sources, self._data, self._share = data.sources, data, share
         self.held = Stored(f"the rows held out of {data.name}", data.sets, HELD_BYTES)
 
-    def rows(
-        self, settings: Settings, on_source: OnSource = lambda whole: None, queries: bool = False
-    ) -> Iterator[Rows]:
+    def rows(self, settings: Settings, on_source: OnSource | None = None, queries: bool = False) -> Iterator[Rows]:
         met: Counter[float] = Counter()
         for rows in self._data.rows(settings, on_source, queries=True):
             strata = rows.labels if settings.kind == CLASSES else np.zeros(len(rows))
