@@ -77,9 +77,11 @@ class Feed:
             yield window
 
     def later_epoch(self) -> Iterator[Window]:
-        for window in [self.first] if self.small else self._replays:
+        windows = [self.first] if self.small else self._replays
+        self._replays_due -= 1
+        for window in windows:
             yield window
-            if window.last:
+            if window.last and self._replays_due:
                 return
 
     def close(self) -> None:
@@ -97,12 +99,12 @@ class Feed:
     def _replays(self) -> Iterator[Window]:
         """One thread serves all the epochs, so that each finds its first window ready."""
 
-        def windows() -> Iterator[Window]:
-            for _ in range(self._replays_due):
+        def windows(epochs: int) -> Iterator[Window]:
+            for _ in range(epochs):
                 yield from self._replay(0)
             self._spill.close()  # freeing a large file takes a while
 
-        return made_ahead(windows(), 1)
+        return made_ahead(windows(self._replays_due), 1)
 
     def _counting(self, windows: Iterable[Window]) -> Iterator[Window]:
         for window in windows:
