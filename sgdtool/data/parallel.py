@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_DEFAULT_THREADS = 8  # more than one learner can keep up with
+WORTH_A_THREAD = 1_000_000  # cells of a matrix
 # In seconds. Python may miss a signal that comes just as it starts to wait, so no wait lasts long.
 SHORTEST_WAIT, LONGEST_WAIT = 0.0002, 0.2
 
@@ -55,9 +56,9 @@ def made_ahead(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]
     return map_ahead(lambda item: item, items, threads=1, ahead=ahead)
 
 
-def in_halves(work: Callable[[Array], Result], rows: Array) -> list[Result]:
-    """On two threads, however many cores there are, so that the results do not depend on them."""
-    return list(map_ahead(work, iter(np.array_split(rows, 2)), threads=2, ahead=2))
+def in_halves(work: Callable[[Array], Result], rows: Array, cells: int) -> list[Result]:
+    """For work on so many `cells` in all. It is halved however many threads share it, so that it rounds alike."""
+    return list(map_ahead(work, iter(np.array_split(rows, 2)), 1 + (cells > WORTH_A_THREAD), ahead=2, brief=True))
 
 
 class _Map(Generic[Item, Result]):

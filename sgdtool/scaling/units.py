@@ -107,7 +107,7 @@ class Units:
                 matrix[places[: len(block)]] = dense_part(block, len(self.dense))[block.starts[:-1]]
                 places = places[len(block) :]
 
-        in_halves(fill, np.arange(len(picks)))
+        in_halves(fill, np.arange(len(picks)), matrix.size)
         return matrix
 
     @property

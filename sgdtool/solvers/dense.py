@@ -57,7 +57,7 @@ def principal_bases(
     # may wake a direction that is still in these.
     ridge = max((width / count) ** 3, 1e-9 if whole else 1e-5)
     sample = sample.astype(np.float32 if ridge > 1e-3 else np.float64, copy=False)  # as fine as the ridge lets matter
-    one, other = in_halves(lambda half: half.T @ half, sample)
+    one, other = in_halves(lambda half: half.T @ half, sample, sample.size)
     variances, axes = np.linalg.eigh((one + other) / count)
     shares = variances.astype(np.float64) / (variances.mean() or 1)
     stretch = np.where(shares > 1e-11, 1 / (np.maximum(shares, 0) + ridge), 1)
