@@ -98,6 +98,10 @@ class Units:
             picks = picks[len(block) :]
             yield block
 
+    def scaled(self, rows: Rows, picks: Array) -> Rows:
+        """A copy of the rows `picks` in these units."""
+        return Rows.joined([block.picked(np.arange(len(block))) for block in self.blocks(rows, picks)])
+
     def dense_matrix(self, rows: Rows, picks: Array) -> Array:
         """The dense features of the rows `picks` in these units, a column each."""
         matrix = np.empty((len(picks), len(self.dense)), np.float32)

@@ -51,8 +51,7 @@ class ExactRun:
         require_room(features.count, len(task.classes), exact=True)
         order, rows = feed.order(first), task.encode(first.rows)
         self._problem = problem = study(job.settings, task, first, rows, order)
-        blocks = problem.units.blocks(rows, leading(rows, order, SAMPLE_ENTRIES))
-        self._sample = Rows.joined([block.picked(np.arange(len(block))) for block in blocks])
+        self._sample = problem.units.scaled(rows, leading(rows, order, SAMPLE_ENTRIES))
         penalty = given_penalty(job.settings, task)
         validated = penalty is None and len(rows) >= FOLDS
         if penalty is None:

@@ -7,13 +7,15 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sgdtool.data.parallel import map_ahead
 from sgdtool.data.rows import Array, Rows
+from sgdtool.data.windows import LARGE
+from sgdtool.scaling.units import Units
 from sgdtool.settings import PENALISED, Settings
 from sgdtool.solvers.dense import Basis
 from sgdtool.training.problem import Choice, Problem
@@ -191,14 +193,22 @@ class Trials:
         return measure
 
     def stepwise_fit(self, picks: Array, epochs: int) -> Fit:
-        order = self._order(picks, epochs)
+        order, (teacher, rows) = self._order(picks, epochs), self._scaled
 
         def fit(choice: Choice) -> tuple[Array, Array]:
             solver = self._problem.solver(choice)
-            self._problem.learn(solver, self._rows, order)
+            teacher.learn(solver, rows, order)
             return solver.weights(), solver.intercepts()
 
         return fit
+
+    @cached_property
+    def _scaled(self) -> tuple[Problem, Rows]:
+        """A problem to teach the rows, and the rows: scaled once for all the fits, if they then fit a window."""
+        problem, rows = self._problem, self._rows
+        if problem.units.plain or problem.traits.row_entries * len(rows) > LARGE.entries:
+            return problem, rows
+        return replace(problem, units=Units()), problem.units.scaled(rows, np.arange(len(rows)))
 
     def _fit_and_measure(self, choice: Choice, fit: Fit, picks: Array, with_penalty: bool = False) -> float:
         problem = self._problem
