@@ -58,7 +58,8 @@ def made_ahead(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]
 
 def in_halves(work: Callable[[Array], Result], rows: Array, cells: int) -> list[Result]:
     """For work on so many `cells` in all. It is halved however many threads share it, so that it rounds alike."""
-    return list(map_ahead(work, iter(np.array_split(rows, 2)), 1 + (cells > WORTH_A_THREAD), ahead=2, brief=True))
+    halves = iter(np.array_split(rows, 2))
+    return list(map_ahead(work, halves, threads=2, ahead=2) if cells > WORTH_A_THREAD else map(work, halves))
 
 
 class _Map(Generic[Item, Result]):
@@ -131,13 +132,14 @@ class _Map(Generic[Item, Result]):
                 item: Any = next(self._items, _END)
                 if item is _END:
                     self._over = True
-                    outcome.put(_END)
-                    return False
-            outcome.put(self._work(item))
+            result = _END if item is _END else self._work(item)
         except BaseException as error:
+            if outcome is None:  # from a signal handler
+                raise
             self._over = True
-            if outcome:
-                outcome.put(error)
+            outcome.put(error)
             if not isinstance(error, Exception):
                 raise
+        else:
+            outcome.put(result)
         return True
