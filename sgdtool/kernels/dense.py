@@ -9,7 +9,9 @@ from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.sgdtool.kernels.dense import TERMS
 from cython.cimports.sgdtool.kernels.learner import Learner
 from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, FloatPointer, FloatTable, Size, prefetch
-from cython.cimports.sgdtool.kernels.vectors import FLOATS, VECTOR_BYTES, FloatVector
+from cython.cimports.sgdtool.kernels.vectors import FLOATS, VECTOR_BYTES, FloatVector, IntVector
+
+LAST = cython.declare(cython.int[32], [0] * 16 + [-1] * 16)  # a vector that ends n past the middle keeps its last n
 
 
 @cython.cfunc
@@ -48,38 +50,60 @@ def dot(left: FloatPointer, right: FloatPointer, size: Size) -> Float:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def add_terms(
-    sums: FloatTable, factors: FloatTable, first: Size, rows: cython.pointer[FloatPointer], count: Size
+def add_pieces(
+    sums: FloatTable,
+    factors: FloatTable,
+    first: Size,
+    rows: cython.pointer[FloatPointer],
+    count: Size,
+    at: Size,
+    wanted: Size,
 ) -> cython.void:
-    """Add factors[k, first + i] · rows[i] to sums[k], for each i below `count` in turn.
+    """As `add_terms`, for the last `wanted` columns of the vector at `at`.
 
     A piece of every row waits in a register while all the sums pass by.
     """
-    width: Size = sums.shape[1]
     pieces = cython.declare(FloatVector[TERMS])
     piece = cython.declare(FloatVector)
+    kept = cython.declare(IntVector)
+    i: Size
+    k: Size
+    memcpy(cython.address(kept), LAST + 16 - FLOATS + wanted, VECTOR_BYTES)
+    for i in range(count):
+        memcpy(cython.address(piece), rows[i] + at, VECTOR_BYTES)
+        prefetch(rows[i] + at + TERMS * sums.shape[1])  # in a matrix, the next pass needs this
+        pieces[i] = piece if wanted == FLOATS else cython.cast(FloatVector, cython.cast(IntVector, piece) & kept)
+    for k in range(sums.shape[0]):
+        own: FloatPointer = cython.address(factors[k, first])
+        memcpy(cython.address(piece), cython.address(sums[k, at]), VECTOR_BYTES)
+        for i in range(count):
+            piece += own[i] * pieces[i]
+        memcpy(cython.address(sums[k, at]), cython.address(piece), VECTOR_BYTES)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def add_terms(
+    sums: FloatTable, factors: FloatTable, first: Size, rows: cython.pointer[FloatPointer], count: Size
+) -> cython.void:
+    """Add factors[k, first + i] · rows[i] to sums[k], for each i below `count` in turn."""
+    width: Size = sums.shape[1]
     at: Size = 0
-    rest: Size
     i: Size
     k: Size
     while at + FLOATS <= width:
-        for i in range(count):
-            memcpy(cython.address(piece), rows[i] + at, VECTOR_BYTES)
-            prefetch(rows[i] + at + TERMS * width)  # in a matrix, the next pass needs this
-            pieces[i] = piece
-        for k in range(sums.shape[0]):
-            own: FloatPointer = cython.address(factors[k, first])
-            memcpy(cython.address(piece), cython.address(sums[k, at]), VECTOR_BYTES)
-            for i in range(count):
-                piece += own[i] * pieces[i]
-            memcpy(cython.address(sums[k, at]), cython.address(piece), VECTOR_BYTES)
+        add_pieces(sums, factors, first, rows, count, at, FLOATS)
         at += FLOATS
-    for rest in range(at, width):
+    if 0 < at < width:
+        add_pieces(sums, factors, first, rows, count, width - FLOATS, width - at)
+    for at in range(width if width < FLOATS else 0):
         for k in range(sums.shape[0]):
-            total: Float = sums[k, rest]
+            total: Float = sums[k, at]
             for i in range(count):
-                total += factors[k, first + i] * rows[i][rest]
-            sums[k, rest] = total
+                total += factors[k, first + i] * rows[i][at]
+            sums[k, at] = total
 
 
 @cython.cfunc
