@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -51,6 +52,11 @@ class Rows:
     @property
     def entries(self) -> int:
         return int(self.starts[-1])
+
+    @cached_property
+    def longest(self) -> int:
+        """The most entries in a row. Kernels size their scratch by it, so ask only once the rows are filled."""
+        return int(np.diff(self.starts).max(initial=0))
 
     @property
     def query_ids(self) -> Array:

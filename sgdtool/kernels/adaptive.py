@@ -54,7 +54,7 @@ class AdaptiveLearner(Learner):
         self.mass_start = self.average_start + (self.l1 > 0)  # a row's own cut is owed too
         self.dense = DenseBlock(solver.dense)
         self.pushes = np.zeros(self.lanes, np.float32)
-        scratch = np.empty((self.longest_row() // 8 + 2) * GROUP, np.float32)
+        scratch = np.empty((rows.longest // 8 + 2) * GROUP, np.float32)
         self.groups = scratch[-scratch.ctypes.data % 64 // 4 :]  # so that no vector lies across two cache lines
 
     def run(self) -> None:

@@ -31,15 +31,16 @@ def caught_up(solver: Any, of_weight: Float, of_lag: Float, ripple_rows: Float =
     k: Size
     with cython.nogil:
         for slot in range(sums.shape[0]):
-            shrink: Float = 0
-            old_mass: Float = 0
+            if not (rate or l1_rate):  # nothing is owed
+                for k in range(sums.shape[1]):
+                    sums[slot, k] = of_weight * table[slot, 2 + k] + of_lag * table[slot, 2 + lanes + k]
+                continue
             gap: Float = now - table[slot, 1]
-            cut: Float = 0
-            if rate or l1_rate:
-                multiple: Float = penalties[slot] if penalties.shape[0] else 1
-                step: Float = 1 / (sqrtf(1 + table[slot, 0]) + rate * multiple * now)
-                shrink, cut = -rate * multiple * gap * step, l1_rate * sqrtf(multiple) * step
-                old_mass = mass_at(table[slot, 1], start, plain_mean)
+            multiple: Float = penalties[slot] if penalties.shape[0] else 1
+            step: Float = 1 / (sqrtf(1 + table[slot, 0]) + rate * multiple * now)
+            shrink: Float = -rate * multiple * gap * step
+            cut: Float = l1_rate * sqrtf(multiple) * step
+            old_mass: Float = mass_at(table[slot, 1], start, plain_mean)
             for k in range(sums.shape[1]):
                 before: Float = table[slot, 2 + k]
                 weight: Float = before + shrink * before

@@ -22,7 +22,7 @@ class FtrlLearner(Learner):
         super().__init__(solver, rows, picks, factor)
         self.table, self.bias_roots, self.beta = solver.table, solver.bias_roots, sqrt(solver.recipe.noise)
         self.rate = 1 / (self.eta0 * self.beta)
-        self.used = np.empty((self.longest_row(), self.judge.outputs))
+        self.used = np.empty((rows.longest, self.judge.outputs))
 
     def run(self) -> None:
         with cython.nogil:

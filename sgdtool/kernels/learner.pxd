@@ -32,7 +32,6 @@ cdef class Learner:
 
     cdef void look_ahead(self, Size place, char* table, Size stride) noexcept nogil
     cdef Double assess(self, Size row) noexcept nogil
-    cdef Size longest_row(self) noexcept nogil
     cdef Double decayed_step(self) noexcept nogil
     cdef void move_biases(self, Size first, Size end, Double step, Double weight) noexcept nogil
     cdef Double mass(self, Double rows) noexcept nogil

@@ -86,16 +86,6 @@ class Learner:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def longest_row(self) -> Size:
-        longest: Size = 0
-        place: Size
-        for place in range(self.picks.shape[0]):
-            longest = max(longest, self.starts[self.picks[place] + 1] - self.starts[self.picks[place]])
-        return longest
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
     def decayed_step(self) -> Double:
         """Of the schedules `decay` and `constant`."""
         age: Double = 1 + self.penalty * self.eta0 * self.seen
