@@ -1,22 +1,30 @@
+import gzip
 import threading
 import time
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 
 import pytest
+from helpers import train
 
 from sgdtool.data.parallel import made_ahead, map_ahead
+from sgdtool.errors import SgdtoolError
 
 LAYOUTS = [(threads, brief) for threads in (1, 2, 4) for brief in (False, True)]
+
+
+def assert_threads_end(older):
+    for thread in set(threading.enumerate()) - older:
+        thread.join(10)
+        assert not thread.is_alive()
 
 
 @pytest.fixture(autouse=True)
 def no_thread_is_left():
     before = set(threading.enumerate())
     yield
-    for thread in set(threading.enumerate()) - before:
-        thread.join(10)
-        assert not thread.is_alive()
+    assert_threads_end(before)
 
 
 def behind_a_stage(work, items, threads, brief):
@@ -90,3 +98,12 @@ def test_an_interrupt_while_helping_is_raised_at_once_and_strands_no_thread():
     with pytest.raises(KeyboardInterrupt) as raised:
         list(behind_a_stage(work, iter(range(5000)), 2, brief=True))
     assert sum(entry.name == "results" for entry in raised.traceback) == 1
+
+
+def test_a_bad_line_in_a_packed_file_strands_no_thread_while_its_error_is_kept(tiny_windows):
+    Path("bad.gz").write_bytes(gzip.compress(b"1 1:1\n-1 2:1\n" * 9000 + b"1 x\n" + b"1 1:1\n" * 200_000))
+    before = set(threading.enumerate())
+    with pytest.raises(SgdtoolError) as raised:
+        train("bad.gz")
+    assert_threads_end(before)
+    assert "bad.gz:18001" in str(raised.value)

@@ -47,9 +47,10 @@ class Feed:
     def first_epoch(
         self, *, epochs: int, strata: Callable[[Array], Strata], count_first: bool = False, can_reread: bool = False
     ) -> Iterator[Window]:
-        """Of at most so many `epochs`. With `count_first`, every row is counted before any is handed on.
+        """With `count_first`, every row is counted before any is handed on.
 
-        `strata` makes the groups by which order is noticed, from the first labels.
+        `later_epoch` may then be called `epochs` - 1 times. `strata` makes the groups by which order is noticed, from
+        the first labels.
         """
         if self.small:
             yield from self._unread
@@ -77,11 +78,15 @@ class Feed:
             yield window
 
     def later_epoch(self) -> Iterator[Window]:
-        windows = [self.first] if self.small else self._replays
+        if self.small:
+            yield self.first
+            return
+        assert self._replays_due
+        windows = self._replays
         self._replays_due -= 1
         for window in windows:
             yield window
-            if window.last and self._replays_due:
+            if window.last and self._replays_due:  # the last epoch goes on, to wait until the spill is closed
                 return
 
     def close(self) -> None:
@@ -116,7 +121,7 @@ class Feed:
         self._spill.add(window, self.order(window))
 
     def _replay(self, first: int) -> Iterator[Window]:
-        # The replaying thread gets a generator of its own, so that no draw depends on timing.
+        # The replaying thread gets a random generator of its own, so that no draw depends on timing.
         return self._spill.replay(self._rng and self._rng.spawn(1)[0], first)
 
     def _mended(

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_DEFAULT_THREADS = 8  # more than one learner can keep up with
-WORTH_A_THREAD = 1_000_000  # cells of a matrix
+CELLS_WORTH_A_THREAD = 1_000_000
 # In seconds. Python may miss a signal that comes just as it starts to wait, so no wait lasts long.
 SHORTEST_WAIT, LONGEST_WAIT = 0.0002, 0.2
 
@@ -40,8 +40,8 @@ def map_ahead(
     of `concurrent.futures`, because one that waits on a silent pipe must not keep the process alive.
 
     If each item is `brief` to draw and to work on, the caller counts as one of the threads, and takes items whenever
-    it would otherwise wait. If the caller is itself working ahead for another thread, so does that one. With more busy
-    threads than cores, the cores would stand idle for a seventh of the time, as threads wait to be woken.
+    it would otherwise wait. If the caller is a thread of another map, that map's caller counts and helps too. This
+    keeps the busy threads to the number of cores; with more, cores stand idle while threads wait to be woken.
     """
     if threads < 1:
         raise UsageError("the threads must be 1 or more")
@@ -57,9 +57,9 @@ def made_ahead(items: Iterator[Item], ahead: int) -> Generator[Item, None, None]
 
 
 def in_halves(work: Callable[[Array], Result], rows: Array, cells: int) -> list[Result]:
-    """For work on so many `cells` in all. It is halved however many threads share it, so that it rounds alike."""
+    """`work` on each half of `rows`, side by side if it comes to enough `cells`. Either way it rounds alike."""
     halves = iter(np.array_split(rows, 2))
-    return list(map_ahead(work, halves, threads=2, ahead=2) if cells > WORTH_A_THREAD else map(work, halves))
+    return list(map_ahead(work, halves, threads=2, ahead=2) if cells > CELLS_WORTH_A_THREAD else map(work, halves))
 
 
 class _Map(Generic[Item, Result]):
@@ -95,8 +95,10 @@ class _Map(Generic[Item, Result]):
 
     def _stop(self) -> None:
         self._over = True
+        self._items = iter(())  # an error's traceback may keep this map, but must not keep their files and threads
         self._room.put(None)
-        if inner := self._inner:  # a signal may have torn the caller away from an item that it was helping with
+        # This map's thread must not wait for ever on an item that a signal tore the caller away from.
+        if inner := self._inner:
             inner._stop()
             for outcome in inner._outcomes:
                 outcome.put(GeneratorExit())

@@ -1,6 +1,6 @@
 """The threaded reader: sources in, blocks of parsed rows out, in input order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -100,17 +100,9 @@ class Block(Generic[Extra]):
 
 def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], Extra]) -> Iterator[Block[Extra]]:
     """Parse on several threads. Each also runs `then` on its rows, and the result is the block's `extra`."""
-    threads = reading.threads or default_threads()
-    ahead = max(2 * threads - 1, 3)
-    ring = cycle([Buffers() for _ in range(ahead + 1 + UNPACKED_AHEAD)])
-    chunks = chain.from_iterable(
-        _unpacked_ahead(cut_chunks(source, ring, reading.eager, reading.shrink, bool(reading.on_source)))
-        for source in sources
-    )
     rows_left, next_line = reading.max_rows, 1
     skipped, shown = 0, []
-    brief = all(source.can_reread for source in sources)  # a pipe may keep its reader waiting
-    with closing(map_ahead(lambda chunk: _parse(chunk, reading, then), chunks, threads, ahead, brief)) as blocks:
+    with closing(_parsed(sources, reading, then)) as blocks:
         for block in blocks:
             block.first_line = block.chunk.first_line or next_line
             next_line = block.first_line + block.line_count
@@ -135,6 +127,20 @@ def read_blocks(sources: list[Source], reading: Reading, then: Callable[[Rows], 
                 reading.on_source(block.chunk.closes)
     if skipped:
         reading.on_warning("\n  ".join([f"skipped {skipped:,} bad line{'s' * (skipped > 1)}, starting with", *shown]))
+
+
+def _parsed(
+    sources: list[Source], reading: Reading, then: Callable[[Rows], Extra]
+) -> Generator[Block[Extra], None, None]:
+    threads = reading.threads or default_threads()
+    ahead = max(2 * threads - 1, 3)
+    ring = cycle([Buffers() for _ in range(ahead + 1 + UNPACKED_AHEAD)])
+    chunks = chain.from_iterable(
+        _unpacked_ahead(cut_chunks(source, ring, reading.eager, reading.shrink, bool(reading.on_source)))
+        for source in sources
+    )
+    brief = all(source.can_reread for source in sources)  # a pipe may keep its reader waiting
+    return map_ahead(lambda chunk: _parse(chunk, reading, then), chunks, threads, ahead, brief)
 
 
 def _unpacked_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

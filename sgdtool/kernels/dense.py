@@ -11,7 +11,7 @@ from cython.cimports.sgdtool.kernels.learner import Learner
 from cython.cimports.sgdtool.kernels.types import Double, Flag, Float, FloatPointer, FloatTable, Size, prefetch
 from cython.cimports.sgdtool.kernels.vectors import FLOATS, VECTOR_BYTES, FloatVector, IntVector
 
-LAST = cython.declare(cython.int[32], [0] * 16 + [-1] * 16)  # a vector that ends n past the middle keeps its last n
+MASKS = cython.declare(cython.int[32], [0] * 16 + [-1] * 16)  # from 16 - FLOATS + n on, it keeps the last n of a vector
 
 
 @cython.cfunc
@@ -68,7 +68,7 @@ def add_pieces(
     kept = cython.declare(IntVector)
     i: Size
     k: Size
-    memcpy(cython.address(kept), LAST + 16 - FLOATS + wanted, VECTOR_BYTES)
+    memcpy(cython.address(kept), MASKS + 16 - FLOATS + wanted, VECTOR_BYTES)
     for i in range(count):
         memcpy(cython.address(piece), rows[i] + at, VECTOR_BYTES)
         prefetch(rows[i] + at + TERMS * sums.shape[1])  # in a matrix, the next pass needs this

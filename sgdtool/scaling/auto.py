@@ -175,7 +175,7 @@ def _robust_moments(values: Array, centre: bool) -> tuple[Array, Array]:
     less than half the time is not blown up for that: any 0/1 feature of that kind has the unit 1.
     """
     opening, columns = values[:256].T, np.arange(values.shape[1])
-    ordered = np.sort(np.where(opening != 0, opening, np.inf).copy())
+    ordered = np.sort(np.ascontiguousarray(np.where(opening != 0, opening, np.inf)))
     last = np.maximum(np.count_nonzero(opening, axis=1) - 1, 0)
     low, middle, high = (np.nan_to_num(ordered[columns, (q * last).astype(int)], posinf=0) for q in (0.1, 0.5, 0.9))
     reach = np.where(high > low, 30 * (high.astype(np.float64) - low), np.inf)

@@ -44,6 +44,7 @@ def train_exactly(job: Job) -> Model:
 class ExactRun:
     def __init__(self, job: Job, task: Task, features: FeatureIndex, feed: Feed) -> None:
         self._job, self._task, self._features, self._feed = job, task, features, feed
+        # One pass may go to finding the units, and another to storing the rows.
         self._unread = feed.first_epoch(epochs=2, count_first=True, strata=task.strata)
         self._first = first = next(self._unread)
         task.balance()

@@ -24,8 +24,9 @@ from sgdtool.training.traits import Traits
 
 ROWS_FOR_EACH_DECORRELATED = 6
 SAMPLE_ENTRIES = 200_000
-# Entries. No stretch of a first pass is this long, and those come while the other cores are busy parsing.
-WORTH_A_THREAD = 0.6 * LARGE.entries
+# The first pass comes while the other cores are busy parsing. It is cut wherever the count of rows doubles, so it
+# has no stretch this long.
+ENTRIES_WORTH_A_THREAD = 0.6 * LARGE.entries
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class Problem:
             for start in range(0, len(picks), BLOCK_ROWS):
                 solver.learn(rows, picks[start : start + BLOCK_ROWS], self.units.shared)
         else:
-            long = len(picks) * rows.entries > WORTH_A_THREAD * len(rows)
+            long = len(picks) * rows.entries > ENTRIES_WORTH_A_THREAD * len(rows)
             for block in self.units.blocks(rows, picks, ahead=2 * long):
                 solver.learn(block, np.arange(len(block)))
         return solver.tally

@@ -204,7 +204,7 @@ class Trials:
 
     @cached_property
     def _scaled(self) -> tuple[Problem, Rows]:
-        """A problem to teach the rows, and the rows: scaled once for all the fits, if they then fit a window."""
+        """The rows scaled once for all the fits, with a problem that scales no more; unless they outgrow a window."""
         problem, rows = self._problem, self._rows
         if problem.units.plain or problem.traits.row_entries * len(rows) > LARGE.entries:
             return problem, rows
