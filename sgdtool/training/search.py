@@ -42,6 +42,12 @@ class Plan(NamedTuple):
     probed: bool = False  # was the step chosen on a short pass only?
 
 
+class Course(NamedTuple):
+    teacher: Problem  # whose units are those that these rows still need
+    rows: Rows
+    picks: Array
+
+
 def make_plan(
     problem: Problem,
     rows: Rows,
@@ -125,7 +131,6 @@ class Trials:
         self._problem, self._rows, self._bases, self._threads = problem, rows, bases, threads
         self._settings = problem.settings
         self._steepest = rounded(problem.steepest_step(rows))
-        self._probe = self._order(np.arange(len(rows)), epochs=1)[: problem.traits.rows_for(PROBE_WORK)]
 
     @property
     def one_pass_step(self) -> float:
@@ -167,10 +172,11 @@ class Trials:
 
     def probe(self, choice: Choice) -> float:
         """The loss over one short pass, on each row just before it is learned."""
-        _, loss, misses = self._problem.learn(self._problem.solver(choice), self._rows, self._probe).sum(axis=0)
+        teacher, rows, picks = self._probe
+        _, loss, misses = teacher.learn(self._problem.solver(choice), rows, picks).sum(axis=0)
         # Whitening pays more in a long pass than a short one shows, so it wins a near tie.
         handicap = 1.0 if choice.basis is self._bases[-1] else 1.03
-        return handicap * self._judged(loss / len(self._probe), misses / len(self._probe))
+        return handicap * self._judged(loss / len(picks), misses / len(picks))
 
     def training_cost(self, epochs: int) -> Callable[[Choice], float]:
         """The objective itself, for a penalty that is fixed."""
@@ -193,7 +199,7 @@ class Trials:
         return measure
 
     def stepwise_fit(self, picks: Array, epochs: int) -> Fit:
-        order, (teacher, rows) = self._order(picks, epochs), self._scaled
+        order, (teacher, rows, _) = self._order(picks, epochs), self._every_row
 
         def fit(choice: Choice) -> tuple[Array, Array]:
             solver = self._problem.solver(choice)
@@ -203,12 +209,20 @@ class Trials:
         return fit
 
     @cached_property
-    def _scaled(self) -> tuple[Problem, Rows]:
-        """The rows scaled once for all the fits, with a problem that scales no more; unless they outgrow a window."""
-        problem, rows = self._problem, self._rows
-        if problem.units.plain or problem.traits.row_entries * len(rows) > LARGE.entries:
-            return problem, rows
-        return replace(problem, units=Units()), problem.units.scaled(rows, np.arange(len(rows)))
+    def _every_row(self) -> Course:
+        return self._course(np.arange(len(self._rows)))
+
+    @cached_property
+    def _probe(self) -> Course:
+        order = self._order(np.arange(len(self._rows)), epochs=1)
+        return self._course(order[: self._problem.traits.rows_for(PROBE_WORK)])
+
+    def _course(self, picks: Array) -> Course:
+        """Rows that many trials will learn are scaled once for all of them, unless they would outgrow a window."""
+        problem = self._problem
+        if problem.units.plain or problem.traits.row_entries * len(picks) > LARGE.entries:
+            return Course(problem, self._rows, picks)
+        return Course(replace(problem, units=Units()), problem.units.scaled(self._rows, picks), np.arange(len(picks)))
 
     def _fit_and_measure(self, choice: Choice, fit: Fit, picks: Array, with_penalty: bool = False) -> float:
         problem = self._problem
